@@ -1,0 +1,1 @@
+"""A language server for JAX Pallas kernels. These modules are private."""

@@ -1,0 +1,1 @@
+"""Loads and searches the bundled data: records, API notes and generated tables."""

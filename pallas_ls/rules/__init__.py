@@ -1,0 +1,1 @@
+"""One file per rule: each reads a trace and yields findings."""

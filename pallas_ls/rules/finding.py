@@ -1,0 +1,43 @@
+"""What a rule reports."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from pallas_ls.source.edits import Edit
+from pallas_ls.source.syntax import Module
+from pallas_ls.source.text import Span
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    HINT = "hint"
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A safe fix keeps the program's meaning; an unsafe one changes numbers or memory."""
+
+    title: str
+    edits: tuple[Edit, ...]
+    safe: bool = False
+
+
+@dataclass(frozen=True)
+class Related:
+    """The other end of a mistake, which may lie in another file."""
+
+    module: Module
+    span: Span
+    message: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    severity: Severity
+    message: str
+    span: Span
+    record: str
+    related: tuple[Related, ...] = ()
+    fix: Fix | None = None

@@ -1,0 +1,1 @@
+"""Text, positions, parsing, directives and edits. Knows nothing of Pallas."""

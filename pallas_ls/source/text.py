@@ -1,0 +1,46 @@
+"""A file's text, and the places in it."""
+
+import re
+from bisect import bisect_right
+from functools import cached_property
+from typing import NamedTuple
+
+# Python and LSP end a line at these only; str.splitlines knows more.
+LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+class Span(NamedTuple):
+    """A half-open range of character offsets."""
+
+    start: int
+    end: int
+
+
+class SourceText:
+    """Rows and columns count from 0."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in LINE_END.finditer(self.text))]
+
+    def line(self, row: int) -> str:
+        """The row without its line ending."""
+        starts = self.line_starts
+        end = starts[row + 1] if row + 1 < len(starts) else len(self.text)
+        return self.text[starts[row] : end].rstrip("\r\n")
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The row, and the column in characters."""
+        row = bisect_right(self.line_starts, offset) - 1
+        return row, offset - self.line_starts[row]
+
+    def offset_of_utf8(self, row: int, column: int) -> int:
+        """The offset of a place as `ast` counts it, in UTF-8 bytes."""
+        before = self.line(row).encode(errors="surrogatepass")[:column]
+        return self.line_starts[row] + len(before.decode(errors="replace"))
+
+    def __getitem__(self, span: Span) -> str:
+        return self.text[span.start : span.end]
