@@ -1,0 +1,174 @@
+"""The records: one TOML file for each mistake. docs/records.md describes the format."""
+
+import re
+import tomllib
+from dataclasses import MISSING, dataclass, fields
+from enum import StrEnum
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from pallas_ls.index.excerpts import changed_lines
+from pallas_ls.index.location import data_folder
+from pallas_ls.settings import GPUS, TPUS
+
+_FAMILIES = {"tpu": TPUS, "gpu": GPUS}
+_SEVERITIES = ("error", "warning", "hint")
+
+
+class RecordError(ValueError):
+    """A record that cannot be read. The message names its file, and its field if one is wrong."""
+
+
+class Kind(StrEnum):
+    """What JAX does with the faulty program."""
+
+    ERROR = "error"  # Raises.
+    DEPRECATION = "deprecation"  # Warns.
+    NUMERICAL_RISK = "numerical-risk"  # Says nothing, and computes a wrong number.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """Prose is plain text, with code between backticks."""
+
+    id: str
+    kind: Kind = Kind.ERROR
+    title: str
+    meaning: str
+    when: str
+    solutions: tuple[str, ...]
+    apis: tuple[str, ...] = ()
+    jax_versions: tuple[str, ...]
+    targets: tuple[str, ...]
+
+    error_class: str = ""
+    message: str = ""
+    pattern: str = ""
+    clues: tuple[str, ...] = ()
+    wraps_cause: bool = False
+    wrong_result: float | None = None
+    right_result: float | None = None
+
+    rule: str | None = None
+    severity: str = "error"
+    rule_targets: tuple[str, ...] | None = None
+    fixable: bool = False
+
+    faulty: str
+    repaired: str
+
+    @property
+    def before(self) -> str:
+        """The lines of the faulty program that the repair changes."""
+        return self._change[0]
+
+    @property
+    def after(self) -> str:
+        return self._change[1]
+
+    @cached_property
+    def _change(self) -> tuple[str, str]:
+        return changed_lines(self.faulty, self.repaired)
+
+
+@cache
+def load_record(record_id: str) -> Record:
+    """Reads one bundled record, and no other file."""
+    return read_record(data_folder() / "records" / f"{record_id}.toml")
+
+
+@cache
+def all_records() -> tuple[Record, ...]:
+    """The bundled records, in order of id."""
+    ids = sorted(path.stem for path in (data_folder() / "records").glob("*.toml"))
+    return tuple(map(load_record, ids))
+
+
+def records_for_api(short_name: str) -> list[Record]:
+    return [record for record in all_records() if short_name in record.apis]
+
+
+def records_for_rule(code: str) -> list[Record]:
+    return [record for record in all_records() if record.rule == code]
+
+
+def read_record(path: Path) -> Record:
+    """Reads a record from any folder. The file's name is the record's id."""
+    try:
+        return _record(path.stem, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise RecordError(f"{path}: {error.strerror}") from error
+    except ValueError as error:
+        raise RecordError(f"{path}: {error}") from error
+
+
+_FIELDS = {field.name: field for field in fields(Record) if field.name != "id"}
+_ALWAYS_NEEDED = tuple(name for name, field in _FIELDS.items() if field.default is MISSING)
+_NEEDED = {
+    Kind.ERROR: ("error_class", "message", "pattern"),
+    Kind.DEPRECATION: ("error_class", "message", "pattern"),
+    Kind.NUMERICAL_RISK: ("wrong_result", "right_result"),
+}
+_USUAL_SEVERITY = {Kind.ERROR: "error", Kind.DEPRECATION: "hint", Kind.NUMERICAL_RISK: "warning"}
+_PROSE = ("title", "meaning", "when", "solutions")
+
+
+def _record(record_id: str, table: dict[str, Any]) -> Record:
+    values = {}
+    for name, value in table.items():
+        try:
+            values[name] = _field_value(name, value)
+        except (ValueError, re.error) as error:
+            raise ValueError(f"field `{name}`: {error}") from error
+    kind = values.get("kind", Kind.ERROR)
+    for name in (*_ALWAYS_NEEDED, *_NEEDED[kind], *(["rule"] if values.get("fixable") else [])):
+        if values.get(name) in (None, "", ()):
+            raise ValueError(f"field `{name}`: missing or empty")
+    values.setdefault("severity", _USUAL_SEVERITY[kind])
+    return Record(id=record_id, **values)
+
+
+def _field_value(name: str, value: Any) -> Any:
+    if name not in _FIELDS:
+        raise ValueError("not a field of a record")
+    _check_type(_FIELDS[name].type, value)
+    if name in _PROSE:  # Line breaks in the file only keep its lines short.
+        value = _one_line(value) if isinstance(value, str) else [*map(_one_line, value)]
+    elif name in ("targets", "rule_targets"):
+        value = [*dict.fromkeys(chip for target in value for chip in _chips(target))]
+    elif name == "kind":
+        value = Kind(_one_of(value, *Kind))
+    elif name == "severity":
+        _one_of(value, *_SEVERITIES)
+    elif name == "pattern":
+        re.compile(value)
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _check_type(declared: object, value: object) -> None:
+    if declared in (tuple[str, ...], tuple[str, ...] | None):
+        fits = isinstance(value, list) and all(isinstance(item, str) for item in value)
+        wanted = "a list of strings"
+    elif declared == float | None:
+        fits, wanted = type(value) in (int, float), "a number"
+    elif declared is bool:
+        fits, wanted = isinstance(value, bool), "true or false"
+    else:
+        fits, wanted = isinstance(value, str), "a string"
+    if not fits:
+        raise ValueError(f"must be {wanted}")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _chips(target: str) -> tuple[str, ...]:
+    return _FAMILIES.get(target) or (_one_of(target, *TPUS, *GPUS, *_FAMILIES),)
+
+
+def _one_of(value: str, *choices: str) -> str:
+    if value not in choices:
+        raise ValueError(f"{value!r} is not one of {', '.join(choices)}")
+    return value
