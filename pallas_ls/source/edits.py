@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pallas_ls.source.text import Span
+from pallas_ls.source.text import LINE_END, SourceText, Span
 
 
 class Edit(NamedTuple):
@@ -18,3 +18,7 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
         pieces += [text[done : span.start], replacement]
         done = span.end
     return "".join(pieces) + text[done:]
+
+
+def with_line_endings_of(source: SourceText, edits: Iterable[Edit]) -> list[Edit]:
+    return [Edit(span, LINE_END.sub(source.line_ending, text)) for span, text in edits]

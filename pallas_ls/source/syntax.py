@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,8 +16,14 @@ class Module:
     source: SourceText
     path: Path | None
     blocks: list[Block] = field(default_factory=list)
-    # Statements that did not parse; each stands in the tree as `pass`.
+    # Statements that did not parse; `recovery` says what stands for each in the tree.
     broken: list[Span] = field(default_factory=list)
+    # What each piece of text parsed to (None if it did not), for the file's next version.
+    trees: dict[str, list[ast.stmt] | None] = field(default_factory=dict, repr=False)
+
+    def block_at(self, offset: int) -> Block:
+        row = self.source.position(offset)[0]
+        return self.blocks[bisect_right(self.blocks, row, key=lambda block: block.first_row) - 1]
 
 
 @dataclass(eq=False)
@@ -30,6 +37,10 @@ class Block:
     module: Module
     first_row: int
     statements: list[ast.stmt]
+
+    @property
+    def start(self) -> int:
+        return self.module.source.line_starts[self.first_row]
 
 
 class Site(NamedTuple):

@@ -26,6 +26,12 @@ class SourceText:
     def line_starts(self) -> list[int]:
         return [0, *(match.end() for match in LINE_END.finditer(self.text))]
 
+    @property
+    def line_ending(self) -> str:
+        """The file's first, which new lines copy."""
+        first = LINE_END.search(self.text)
+        return first[0] if first else "\n"
+
     def line(self, row: int) -> str:
         """The row without its line ending."""
         starts = self.line_starts

@@ -1,0 +1,16 @@
+---@brief
+---
+--- A language server for JAX Pallas kernels. It needs `pallas-ls` on PATH, and no settings.
+---
+--- To check against particular chips:
+---
+--- ```lua
+--- vim.lsp.config('pallas_ls', { settings = { pallasLs = { target = { 'tpu-v6e' } } } })
+--- ```
+
+---@type vim.lsp.Config
+return {
+  cmd = { 'pallas-ls', 'serve' },
+  filetypes = { 'python' },
+  root_markers = { 'pyproject.toml', 'setup.py', 'setup.cfg', '.git' },
+}

@@ -1,0 +1,64 @@
+"""Picks the command. Each is imported only when chosen, so `check` never pays for the server."""
+
+import argparse
+import importlib
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from pallas_ls.cli.console import BAD_INPUT, complain
+
+_COMMANDS = {
+    "serve": "run the language server on stdio (the default)",
+    "check": "report the mistakes in files and folders",
+    "explain": "explain a rule code, an API name or an error from JAX",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        complain(f"{message} (see `{self.prog} --help`)")
+        sys.exit(BAD_INPUT)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    if not arguments or arguments[0] == "--stdio":
+        arguments.insert(0, "serve")
+    logging.basicConfig(format="pallas-ls: %(levelname)s: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        args = _parser(arguments).parse_args(arguments)
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # As under `| head`. Python would try to flush again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return status
+
+
+def _parser(arguments: list[str]) -> argparse.ArgumentParser:
+    parser = _Parser(prog="pallas-ls", description="Finds mistakes in JAX Pallas kernels.")
+    version = _version() if "--version" in arguments else ""
+    parser.add_argument("--version", action="version", version=version)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        subparser.add_argument("--version", action="version", version=version)
+        if name == arguments[0]:
+            command = importlib.import_module(f"pallas_ls.cli.{name}")
+            command.add_arguments(subparser)
+            subparser.set_defaults(run=command.run)
+    return parser
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return f"pallas-ls {version('pallas-ls')}"

@@ -1,0 +1,80 @@
+"""Signatures and docstrings, read by jedi from the user's JAX."""
+
+import logging
+import sysconfig
+from pathlib import Path
+from typing import Any, NamedTuple
+
+logger = logging.getLogger(__name__)
+
+_DOCUMENTED = ("function", "class", "module")
+_LONGEST_ONE_LINE_SIGNATURE = 80
+
+
+class Docs(NamedTuple):
+    signature: str = ""
+    docstring: str = ""
+
+
+def read_docs(site_packages: Path, path: str) -> Docs:
+    """Slow at first, so keep it off the path to diagnostics. One call at a time."""
+    try:
+        definition = _definition(site_packages, path)
+        if definition is None:
+            return Docs()
+        return Docs(_signature(definition, path), definition.docstring(raw=True))
+    except Exception:  # jedi meets whatever is installed; the note is still worth showing.
+        logger.exception("jedi could not read %s in %s", path, site_packages)
+        return Docs()
+
+
+def _definition(site_packages: Path, path: str) -> Any:
+    import jedi
+
+    standard_library = sysconfig.get_path("stdlib")
+
+    class StandardLibraryOnly(jedi.InterpreterEnvironment):  # type: ignore[misc]
+        # jedi imports a compiled module if it lies on this path.
+        def get_sys_path(self) -> list[str]:
+            return [standard_library]
+
+    project = jedi.Project(
+        site_packages, sys_path=[standard_library, site_packages], smart_sys_path=False
+    )
+    parts = path.split(".")
+    depth = 1
+    while depth < len(parts) and _is_module(site_packages.joinpath(*parts[: depth + 1])):
+        depth += 1
+    code = f"import {'.'.join(parts[:depth])} as module\n{'.'.join(['module', *parts[depth:]])}"
+    script = jedi.Script(code, project=project, environment=StandardLibraryOnly())
+    names = script.goto(follow_imports=True)
+    if any(name.type == "statement" for name in names):  # An alias, such as `ds = dslice`.
+        names = script.infer()
+    return next((name for name in names if name.type in _DOCUMENTED), None)
+
+
+def _is_module(stem: Path) -> bool:
+    return stem.is_dir() or stem.with_suffix(".py").is_file()
+
+
+def _signature(definition: Any, path: str) -> str:
+    # Of overloads, the last is the most general.
+    signatures = definition.get_signatures()
+    if not signatures:
+        return ""
+    signature, name = signatures[-1], path.rpartition(".")[2]
+    whole: str = name + signature.to_string().removeprefix(signature.name)
+    return whole if len(whole) <= _LONGEST_ONE_LINE_SIGNATURE else _one_parameter_a_line(whole)
+
+
+def _one_parameter_a_line(signature: str) -> str:
+    name, _, rest = signature.partition("(")
+    lines, depth, start = [], 0, 0
+    for index, character in enumerate(rest):
+        depth += (character in "([{") - (character in ")]}")
+        if depth < 0 or (depth == 0 and character == ","):
+            lines.append(f"    {' '.join(rest[start:index].split())},\n")
+            start = index + 1
+        if depth < 0:
+            break
+    return f"{name}(\n{''.join(lines)}){rest[start:]}"

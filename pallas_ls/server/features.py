@@ -1,0 +1,51 @@
+"""Connects pygls to a `Session`."""
+
+import inspect
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+
+from pallas_ls.server.session import Session
+
+_HANDLERS: dict[str, Callable[[Session, Any], Any]] = {
+    types.INITIALIZED: Session.initialized,
+    types.WORKSPACE_DID_CHANGE_CONFIGURATION: Session.did_change_configuration,
+    types.TEXT_DOCUMENT_DID_OPEN: Session.did_open,
+    types.TEXT_DOCUMENT_DID_CHANGE: Session.did_change,
+    types.TEXT_DOCUMENT_DID_SAVE: Session.did_save,
+    types.TEXT_DOCUMENT_DID_CLOSE: Session.did_close,
+    types.TEXT_DOCUMENT_CODE_ACTION: Session.code_action,
+    types.TEXT_DOCUMENT_HOVER: Session.hover,
+}
+_OPTIONS = {
+    types.TEXT_DOCUMENT_CODE_ACTION: types.CodeActionOptions([types.CodeActionKind.QuickFix]),
+}
+
+
+def create_server() -> LanguageServer:
+    server = LanguageServer("pallas-ls", version("pallas-ls"))
+
+    @server.feature(types.INITIALIZE)
+    def initialize(params: types.InitializeParams) -> None:
+        session = Session(server, params)
+        for method, handler in _HANDLERS.items():
+            # pygls's own handlers keep a second copy of each document, and leak a future an edit.
+            server.protocol.fm.builtin_features.pop(method, None)
+            server.feature(method, _OPTIONS.get(method))(_bound(handler, session))
+
+    return server
+
+
+def _bound(handler: Callable[[Session, Any], Any], session: Session) -> Callable[[Any], Any]:
+    """pygls sets attributes on a handler, which a bound method does not allow."""
+
+    async def asynchronous(params: Any) -> Any:
+        return await handler(session, params)
+
+    def synchronous(params: Any) -> Any:
+        return handler(session, params)
+
+    return asynchronous if inspect.iscoroutinefunction(handler) else synchronous

@@ -1,0 +1,161 @@
+"""One editor's session: its documents, its settings, and the answers to its requests."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from lsprotocol import types
+from pygls.capabilities import get_capability
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from pallas_ls.ide.actions import quick_fixes
+from pallas_ls.ide.hover import hover
+from pallas_ls.ide.installed_docs import Docs, read_docs
+from pallas_ls.ide.names import Names
+from pallas_ls.server.documents import Document
+from pallas_ls.server.editor_settings import SECTION, editor_options, section_of
+from pallas_ls.server.positions import Positions
+from pallas_ls.server.replies import SOURCE, Replies
+from pallas_ls.workspace.workspace import Report, Workspace
+
+
+class Session:
+    """All state changes on the event loop. Only jedi runs beside it."""
+
+    def __init__(self, server: LanguageServer, params: types.InitializeParams) -> None:
+        self._server, self._client = server, params.capabilities
+        self._positions = Positions(server.workspace.position_encoding or "utf-16")
+        self._replies = Replies(self._client, self._positions)
+        self._workspace = Workspace()
+        self._documents: dict[str, Document] = {}
+        self._unpublished: set[str] = set()
+        self._warned: set[str] = set()
+        self._jedi = ThreadPoolExecutor(1)
+        self._docs: dict[tuple[object, str], asyncio.Future[Docs]] = {}
+        self._root = Path(server.workspace.root_path) if server.workspace.root_path else None
+        options = params.initialization_options
+        self._initial_section = section_of(options) or options
+        self._configure(None)
+
+    async def initialized(self, _: types.InitializedParams) -> None:
+        await self._ask_for_settings()
+
+    async def did_change_configuration(self, params: types.DidChangeConfigurationParams) -> None:
+        if (section := section_of(params.settings)) is not None:
+            self._configure(section)
+        else:
+            await self._ask_for_settings()
+
+    def did_open(self, params: types.DidOpenTextDocumentParams) -> None:
+        document = self._documents[params.text_document.uri] = Document(params.text_document)
+        self._workspace.files.open(document.file)
+        self._publish_soon(document)
+
+    def did_change(self, params: types.DidChangeTextDocumentParams) -> None:
+        if document := self._documents.get(params.text_document.uri):
+            document.change(params.text_document.version, params.content_changes, self._positions)
+            self._workspace.files.open(document.file)
+            self._publish_soon(document)
+
+    def did_save(self, _: types.DidSaveTextDocumentParams) -> None:
+        """Others may import the file, and JAX may have been upgraded."""
+        self._workspace.forget_environments()
+        self._recheck_all()
+
+    def did_close(self, params: types.DidCloseTextDocumentParams) -> None:
+        if document := self._documents.pop(params.text_document.uri, None):
+            self._workspace.files.close(document.file)
+            cleared = types.PublishDiagnosticsParams(document.uri, [])
+            self._server.text_document_publish_diagnostics(cleared)
+
+    def code_action(self, params: types.CodeActionParams) -> list[types.CodeAction]:
+        document, only = self._documents.get(params.text_document.uri), params.context.only
+        if not document or (only and not {types.CodeActionKind.QuickFix, ""} & set(only)):
+            return []
+        start, end = self._positions.span(document.source, params.range)
+        # Neovim asks at the cursor, and names the diagnostics that it means.
+        named = {
+            (diagnostic.code, self._positions.span(document.source, diagnostic.range))
+            for diagnostic in params.context.diagnostics
+            if diagnostic.source == SOURCE
+        }
+        findings = [
+            finding
+            for finding in self._report(document).findings
+            if (finding.span.start <= end and start <= finding.span.end)
+            or (finding.code, finding.span) in named
+        ]
+        actions = quick_fixes(document.file.module, findings) if findings else []
+        return [self._replies.code_action(document, action) for action in actions]
+
+    async def hover(self, params: types.HoverParams) -> types.Hover | None:
+        document = self._documents.get(params.text_document.uri)
+        if not document or (report := self._report(document)).settings is None:
+            return None
+        file = report.file  # The document may move on while jedi works.
+        offset = self._positions.offset(file.source, params.position)
+        document.names = document.names or Names(file.module, self._workspace.files.import_module)
+        name, docs = document.names.api_name_at(offset), Docs()
+        if name and not name.keyword and (jax := self._workspace.installation(file)):
+            if (jax, name.path) not in self._docs:
+                work = self._jedi.submit(read_docs, jax.site_packages, name.path)
+                self._docs[jax, name.path] = asyncio.wrap_future(work)
+            # Shielded, so that a cancelled hover still fills the cache.
+            docs = await asyncio.shield(self._docs[jax, name.path])
+        answer = hover(report.findings, offset, name, docs)
+        return self._replies.hover(file.source, answer) if answer else None
+
+    async def _ask_for_settings(self) -> None:
+        if get_capability(self._client, "workspace.configuration"):
+            question = types.ConfigurationParams([types.ConfigurationItem(section=SECTION)])
+            try:
+                sections = await self._server.workspace_configuration_async(question)
+            except JsonRpcException:
+                return  # The client has none.
+            self._configure(sections[0] if sections else None)
+
+    def _configure(self, section: object) -> None:
+        options, mistakes = editor_options(section or self._initial_section, self._root)
+        for message in mistakes:
+            self._warn_once(message)
+        if options != self._workspace.configuration.editor:
+            self._workspace.configuration.editor = options
+            self._recheck_all()
+
+    def _recheck_all(self) -> None:
+        for document in self._documents.values():
+            document.forget()
+            self._publish_soon(document)
+
+    def _publish_soon(self, document: Document) -> None:
+        """After the messages that have already arrived, so a burst of edits is analysed once."""
+        if document.uri not in self._unpublished:
+            self._unpublished.add(document.uri)
+            asyncio.get_running_loop().call_soon(self._publish, document.uri)
+
+    def _publish(self, uri: str) -> None:
+        self._unpublished.discard(uri)
+        if not (document := self._documents.get(uri)):
+            return
+        report = self._report(document)
+        diagnostics = [self._replies.diagnostic(document, finding) for finding in report.findings]
+        for message, span in report.problems:
+            if span:
+                diagnostics.append(self._replies.bad_directive(document, span, message))
+            else:
+                self._warn_once(message)
+        published = types.PublishDiagnosticsParams(uri, diagnostics, document.version)
+        self._server.text_document_publish_diagnostics(published)
+
+    def _report(self, document: Document) -> Report:
+        if document.report is None:
+            self._workspace.files.refresh()
+            document.report = self._workspace.check(document.file)
+        return document.report
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            warning = types.ShowMessageParams(types.MessageType.Warning, f"pallas-ls: {message}")
+            self._server.window_show_message(warning)

@@ -1,0 +1,117 @@
+"""Runs the server on stdio, until the client says `exit`, closes the pipe or dies."""
+
+import asyncio
+import json
+import logging
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from typing import BinaryIO, NoReturn
+
+from lsprotocol import types
+from pygls.exceptions import (
+    JsonRpcException,
+    JsonRpcInvalidParams,
+    JsonRpcInvalidRequest,
+    JsonRpcParseError,
+)
+from pygls.io_ import StdoutWriter
+from pygls.lsp.server import LanguageServer
+
+from pallas_ls.server.features import create_server
+from pallas_ls.workspace.memory import collect_garbage_rarely
+
+_SECONDS_BETWEEN_PARENT_CHECKS = 1
+
+
+def serve() -> NoReturn:
+    # The protocol gets its own copy of stdout, so that a stray `print` cannot corrupt it.
+    output = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    # Its warnings are of things that clients may do, such as cancelling a finished request.
+    logging.getLogger("pygls").setLevel(logging.ERROR)
+    server = create_server()
+    server.protocol.set_writer(StdoutWriter(output))
+    collect_garbage_rarely()
+    asyncio.run(_Connection(server).run(sys.stdin.buffer))
+
+
+class _Connection:
+    """pygls's own loop leaves a malformed request unanswered, and waits for threads on exit."""
+
+    def __init__(self, server: LanguageServer) -> None:
+        self._server = server
+        self._shut_down = False
+        self._parent: int | None = None
+
+    async def run(self, stream: BinaryIO) -> NoReturn:
+        loop = asyncio.get_running_loop()
+
+        def read() -> None:
+            try:
+                for body in _bodies(stream):
+                    loop.call_soon_threadsafe(self._receive, body)
+            finally:
+                loop.call_soon_threadsafe(self._exit)
+
+        threading.Thread(target=read, daemon=True).start()
+        while self._parent is None or _is_alive(self._parent):
+            await asyncio.sleep(_SECONDS_BETWEEN_PARENT_CHECKS)
+        self._exit()
+
+    def _receive(self, body: bytes) -> None:
+        try:
+            data = json.loads(body)
+        except (ValueError, RecursionError) as error:
+            return self._refuse(None, JsonRpcParseError(f"not JSON: {error}"))
+        if not isinstance(data, dict):
+            return self._refuse(None, JsonRpcInvalidRequest())
+        method = data.get("method")
+        is_request = "id" in data and method is not None
+        if method == types.EXIT:
+            self._exit()
+        if self._shut_down or data.get("jsonrpc") != "2.0":
+            return self._refuse(data["id"], JsonRpcInvalidRequest()) if is_request else None
+        try:
+            message = self._server.protocol.structure_message(data)
+        except JsonRpcException:  # pygls has logged it.
+            if is_request:
+                self._refuse(data["id"], JsonRpcInvalidParams(f"malformed parameters of {method}"))
+            return None
+        self._shut_down = method == types.SHUTDOWN
+        # A parent that cannot be seen, as from inside a container, is not watched.
+        if method == types.INITIALIZE and _is_alive(message.params.process_id):
+            self._parent = message.params.process_id
+        self._server.protocol.handle_message(message)
+
+    def _refuse(self, request_id: object, error: JsonRpcException) -> None:
+        reason = {"code": error.code, "message": error.message}
+        self._server.protocol._send_data({"jsonrpc": "2.0", "id": request_id, "error": reason})
+
+    def _exit(self) -> NoReturn:
+        sys.stdout.flush()
+        os._exit(0 if self._shut_down else 1)
+
+
+def _bodies(stream: BinaryIO) -> Iterator[bytes]:
+    length = 0
+    while header := stream.readline():
+        name, _, value = header.partition(b":")
+        if name.lower() == b"content-length" and value.strip().isdigit():
+            length = int(value)
+        elif length and not header.strip():
+            yield stream.read(length)
+            length = 0
+
+
+def _is_alive(process_id: int | None) -> bool:
+    if not process_id or os.name != "posix":  # On Windows, signal 0 is Ctrl+C.
+        return False
+    try:
+        os.kill(process_id, 0)
+    except (ProcessLookupError, OverflowError):
+        return False
+    except PermissionError:
+        pass
+    return True

@@ -1,0 +1,120 @@
+"""The `# pallas-ls:` comments."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pallas_ls.source.edits import Edit
+from pallas_ls.source.grammar import parse_statements
+from pallas_ls.source.scanning import TOKEN, logical_lines
+from pallas_ls.source.syntax import Module, Site
+from pallas_ls.source.text import Span
+
+_MARK = "pallas-ls"
+_PREFIX = rf"#[ \t]*{_MARK}[ \t]*:[ \t]*"
+_IGNORE = re.compile(_PREFIX + r"ignore(?:[ \t]*\[([^\]#\r\n]*)\]|(?![\w-]|[ \t]*\[))")
+_TARGET = re.compile(_PREFIX + r"targets?[ \t]*=[ \t]*([^#\r\n]*)")
+_EXAMPLE = re.compile(_PREFIX + r"(example[ \t]*\(.*)")
+
+
+class TargetDirective(NamedTuple):
+    names: str
+    span: Span
+
+
+def target_directives(module: Module) -> list[TargetDirective]:
+    return [
+        TargetDirective(
+            match[1].rstrip(), Span(match.start(), match.start() + len(match[0].rstrip()))
+        )
+        for match in _in_comments(module, _TARGET)
+    ]
+
+
+class Ignores:
+    """A file's `ignore` directives. Each covers the statement that it is in or just above."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._by_row: dict[int, list[re.Match[str]]] = {}
+        for match in _in_comments(module, _IGNORE):
+            self._by_row.setdefault(module.source.position(match.start())[0], []).append(match)
+
+    def cover(self, code: str, offset: int) -> bool:
+        return any(
+            match[1] is None or code in re.split(r"[,\s]+", match[1])
+            for match in self._applying_at(offset)
+        )
+
+    def edit_to_cover(self, code: str, offset: int) -> Edit:
+        for match in self._applying_at(offset):
+            if match[1] is not None:
+                codes = match[1].rstrip(", \t")
+                place = Span(match.start(1) + len(codes), match.end(1))
+                return Edit(place, f", {code}" if codes else code)
+        text = self._module.source.text
+        # The first row end that is in no string and follows no backslash.
+        end = next(
+            token.start()
+            for token in TOKEN.finditer(text, self._statement_at(offset).start)
+            if token.lastgroup == "newline" and token.start() >= offset
+        )
+        start = end
+        while text[start - 1 : start] in (" ", "\t"):
+            start -= 1
+        return Edit(Span(start, end), f"  # {_MARK}: ignore[{code}]")
+
+    def _applying_at(self, offset: int) -> list[re.Match[str]]:
+        if not self._by_row:
+            return []
+        source = self._module.source
+        first, last = (source.position(end)[0] for end in self._statement_at(offset))
+        if first and source.line(first - 1).lstrip().startswith("#"):
+            first -= 1
+        return [match for row in range(first, last + 1) for match in self._by_row.get(row, ())]
+
+    def _statement_at(self, offset: int) -> Span:
+        lines = logical_lines(self._module.source.text, self._module.block_at(offset).start)
+        spans = (Span(line.start, line.end) for line in lines if line.end > offset)
+        return next(spans, Span(offset, offset))
+
+
+def examples_above(function: Site) -> list[ast.Call]:
+    """The well-formed `example(...)` directives above a `def` or its decorators, in order."""
+    source, node = function.module.source, function.node
+    rows = []
+    for above in [*node.decorator_list, node]:
+        end = start = function.block.first_row + above.lineno - 1
+        while start and source.line(start - 1).lstrip()[:1] in ("#", ""):
+            start -= 1
+        rows += [source.line(row).strip() for row in range(start, end)]
+    calls = (
+        _parse_example(match[1], rows[index + 1 :])
+        for index, row in enumerate(rows)
+        if (match := _EXAMPLE.match(row))
+    )
+    return [call for call in calls if call]
+
+
+def _parse_example(text: str, later_rows: list[str]) -> ast.Call | None:
+    for row in ["", *later_rows]:
+        text += "\n" + row.removeprefix("#")
+        match parse_statements(text):
+            case [ast.Expr(ast.Call(ast.Name("example")) as call)]:
+                return call
+    return None
+
+
+def _in_comments(module: Module, directive: re.Pattern[str]) -> Iterator[re.Match[str]]:
+    text = module.source.text
+    if _MARK not in text:
+        return
+    scanned = 0
+    for match in directive.finditer(text):
+        # From the block's start, so that a half-typed string elsewhere hides nothing.
+        tokens = TOKEN.finditer(text, max(scanned, module.block_at(match.start()).start))
+        token = next(token for token in tokens if token.end() > match.start())
+        scanned = token.start()
+        if token.lastgroup == "comment":
+            yield match

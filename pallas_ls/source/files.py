@@ -1,0 +1,71 @@
+"""Python files on disk, read and rewritten with their form kept."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+import tokenize
+from dataclasses import dataclass
+from pathlib import Path
+
+
+class FileError(Exception):
+    """Why a file cannot be read or written, in one line and without its name."""
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """The text has the file's own line endings; a BOM is part of the encoding."""
+
+    path: Path
+    text: str
+    encoding: str
+    data: bytes
+
+    def replace_text(self, text: str) -> None:
+        """All or nothing."""
+        target, temporary = self.path.resolve(), None
+        try:
+            data = text.encode(self.encoding)
+            if not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+                raise FileError("not fixed: the file is read-only")
+            descriptor, temporary = tempfile.mkstemp(prefix=".pallas-ls-", dir=target.parent)
+            with open(descriptor, "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(descriptor)
+            _copy_owner_and_mode(target, temporary)
+            if target.read_bytes() != self.data:
+                raise FileError("not fixed: the file changed while it was being checked")
+            os.replace(temporary, target)
+        except (OSError, UnicodeError) as error:
+            raise FileError(f"not fixed: {_reason(error)}") from error
+        finally:
+            if temporary:
+                Path(temporary).unlink(missing_ok=True)
+
+
+def read_source(path: Path) -> SourceFile:
+    try:
+        data = path.read_bytes()
+        encoding, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
+        text = data.decode(encoding)
+    except OSError as error:
+        raise FileError(_reason(error)) from error
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        raise FileError(f"cannot be decoded as Python source: {error}") from error
+    if "\0" in text:
+        raise FileError("cannot be decoded as Python source: it holds null bytes")
+    return SourceFile(path, text, encoding, data)
+
+
+def _copy_owner_and_mode(source: Path, destination: str) -> None:
+    if hasattr(os, "chown"):
+        status = source.stat()
+        with contextlib.suppress(PermissionError):  # Only root may give a file away.
+            os.chown(destination, status.st_uid, status.st_gid)
+    shutil.copymode(source, destination)
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)

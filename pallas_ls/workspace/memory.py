@@ -1,0 +1,9 @@
+"""Keeps the garbage collector out of the way of the analysis."""
+
+import gc
+
+
+def collect_garbage_rarely() -> None:
+    """Call once, after the imports: what they made lives for ever, and analysis allocates much."""
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)

@@ -1,0 +1,84 @@
+"""Settings as one source gives them: flags, a directive, `pyproject.toml` or the editor."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from pallas_ls.rules import registry
+from pallas_ls.settings import SettingsError, Version, nearest_name, parse_targets, parse_version
+
+
+@dataclass(frozen=True)
+class Options:
+    """None leaves the choice to a weaker source."""
+
+    target: tuple[str, ...] | None = None
+    jax_version: Version | None = None
+    select: frozenset[str] | None = None
+    ignore: frozenset[str] | None = None
+    python: Path | None = None
+
+    def over(self, weaker: Options) -> Options:
+        names = (field.name for field in fields(self))
+        return Options(**{n: getattr(self, n) or getattr(weaker, n) for n in names})
+
+    def reports(self, code: str) -> bool:
+        return (not self.select or code in self.select) and code not in (self.ignore or ())
+
+
+def read_options(values: Mapping[str, object], keys: Mapping[str, str]) -> Options:
+    """`keys` maps each name that this source may use to a field. An empty value is unset."""
+    read: dict[str, Any] = {}
+    for key, value in values.items():
+        _require_known("setting", key, keys)
+        if value not in (None, "", []):
+            read[keys[key]] = _READERS[keys[key]](key, value)
+    return Options(**read)
+
+
+def _require_known(kind: str, name: str, valid: Iterable[str]) -> None:
+    if name not in valid:
+        nearest = nearest_name(name, valid)
+        advice = f"did you mean {nearest!r}?" if nearest else f"choose from {', '.join(valid)}"
+        raise SettingsError(f"unknown {kind} {name!r}; {advice}")
+
+
+def _string(key: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise SettingsError(f"{key} takes text in quotes, not {value!r}")
+    return value
+
+
+def _names(key: str, value: object) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [
+        name.strip() for item in items for name in _string(key, item).split(",") if name.strip()
+    ]
+
+
+def _codes(key: str, value: object) -> frozenset[str]:
+    codes = _names(key, value)
+    for code in codes:
+        _require_known("rule code", code, registry.CODES)
+    return frozenset(codes)
+
+
+def _python(key: str, value: object) -> Path:
+    name = _string(key, value)
+    path = Path(shutil.which(name) or name).expanduser()
+    if not path.exists():
+        raise SettingsError(f"no Python interpreter or environment at {name!r}")
+    return path.absolute()  # Not resolved: a virtual environment's python links out of it.
+
+
+_READERS: dict[str, Callable[[str, object], object]] = {
+    "target": lambda key, value: parse_targets(_names(key, value)),
+    "jax_version": lambda key, value: parse_version(_string(key, value)),
+    "select": _codes,
+    "ignore": _codes,
+    "python": _python,
+}
