@@ -1,0 +1,39 @@
+"""Schema 2, the JSON form in which records are exchanged."""
+
+from pallas_ls.index.records import Kind, Record
+
+_ERROR_TYPES = {Kind.ERROR: "exception", Kind.DEPRECATION: "warning", Kind.NUMERICAL_RISK: None}
+
+
+def to_schema2(record: Record) -> dict[str, object]:
+    """A field for which a record holds no fact is null or empty. `sourceCode` is left out."""
+    return {
+        "id": record.id,
+        "repo": "jax-ml/jax",
+        "slug": record.id,
+        "errorCode": record.rule,
+        "errorMessage": record.message or None,
+        "messagePattern": record.pattern or None,
+        "errorType": _ERROR_TYPES[record.kind],
+        "errorClass": record.error_class or None,
+        "httpStatus": None,
+        "severity": "error" if record.kind is Kind.ERROR else "warning",
+        "filePath": None,
+        "lineNumber": None,
+        "githubUrl": None,
+        "documentation": record.meaning,
+        "triggerScenarios": record.when,
+        "commonSituations": None,
+        "solutions": [*record.solutions],
+        "exampleFix": f"// before\n{record.before}\n// after\n{record.after}\n",
+        "handlingStrategy": None,
+        "validationCode": None,
+        "typeGuard": None,
+        "tryCatchPattern": None,
+        "preventionTips": [],
+        "tags": ["jax", "pallas", *record.apis, *record.targets],
+        "backgroundTag": None,
+        "analyzedSha": None,
+        "analyzedAt": None,
+        "schemaVersion": 2,
+    }
