@@ -22,7 +22,7 @@ _NEXT_CODE = re.compile(rf"(?:[ \t\f{BOM}]*+(?:#[^\r\n]*+)?(?:\r\n?|\n|\Z))*+([ 
 _NEVER_IN_BRACKETS = re.compile(r"[ \t]*(?:def|class|return|import|while|with|try|raise|assert)\b")
 _KEYWORD = re.compile(
     r"@|(?:async\s+)?(def|class|if|elif|else|for|while|with|try|except|finally)\b"
-    r"|(match|case)\b(?=[\s\S]*:\Z)"
+    r"|match\b(?=[\s\S]*:\Z)"
 )
 # What comes before or after the quotes that open a string, and seldom those that close one.
 _OPENING_QUOTES = re.compile(r"(?::\s*[\r\n]\s*|[=(] ?)[rfb]{0,2}(?:\"\"\"|''')\Z")
@@ -74,6 +74,8 @@ def logical_lines(text: str, offset: int) -> Iterator[Line]:
 
 
 def keyword_of(code: str) -> str:
+    if re.match(r"case\b(?!\s*=)", code) and ":" in code and parse_statements(code) is None:
+        return "case"  # Only a keyword where it cannot be a name.
     match = _KEYWORD.match(code)
     return (match[1] or match[0]) if match else ""
 

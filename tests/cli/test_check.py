@@ -1,0 +1,176 @@
+import json
+import subprocess
+import sys
+from importlib.metadata import version
+
+import pytest
+
+from pallas_ls.cli import check as command
+from pallas_ls.cli.formats import Found, as_full
+from pallas_ls.cli.main import main
+from pallas_ls.rules.finding import Finding, Fix, Related, Severity
+from pallas_ls.source.parsing import parse_module
+from pallas_ls.source.text import Span
+from tests.support.projects import FAULTY, ROOT, STORE, STORE_ROW, write
+
+FIX = ("--fix", "--unsafe-fixes")
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(command, "collect_garbage_rarely", lambda: None)
+
+    def check(files, *arguments):
+        write(tmp_path, files)
+        status = main(["check", "--format", "json", *arguments])
+        out, err = capsys.readouterr()
+        return status, json.loads(out or "null"), err
+
+    return check
+
+
+def test_json(check):
+    status, [found], err = check({"pkg/a.py": FAULTY})
+    assert (status, err) == (1, "")
+    keys = ["filename", "code", "severity", "message", "location", "end_location", "related", "fix"]
+    assert list(found) == keys
+    assert (found["filename"], found["code"], found["severity"]) == (
+        "pkg/a.py",
+        "store-dtype",
+        "error",
+    )
+    row = FAULTY.split("\n")[STORE_ROW]
+    assert found["location"]["row"] == STORE_ROW + 1
+    assert row[found["location"]["column"] - 1 : found["end_location"]["column"] - 1] in STORE
+    assert found["end_location"] == {"row": STORE_ROW + 1, "column": len(row) + 1}
+    assert found["related"][0]["filename"] == "pkg/a.py"
+    assert found["fix"]["edits"]
+
+
+def test_full():
+    module = parse_module("\n" * 8 + "if '😀\x1b': o = f(a,\n\t\tb)\n")
+    start, end = module.source.text.index("f(a"), len(module.source.text) - 1
+    related = Related(module, Span(start - 4, start - 3), "declared here")
+    finding = Finding(
+        "a-code", Severity.ERROR, "Bad.", Span(start, end), "", (related,), Fix("Cast", ())
+    )
+    assert as_full([Found("a.py", module.source, finding)]).split("\n") == [
+        "error[a-code]: Bad.",
+        "  --> a.py:9:14",
+        "   |",
+        " 9 | if '😀 ': o = f(a,",
+        "   |               ^^^^",
+        "10 |         b)",
+        "   |         ^^",
+        "  ::: a.py:9:10",
+        "   |",
+        " 9 | if '😀 ': o = f(a,",
+        "   |           - declared here",
+        "   = unsafe fix: Cast",
+        "",
+        "",
+    ]
+
+
+def test_folders_are_walked_but_not_hidden_ones_or_environments(check):
+    names = ["b.py", "a/c.py", ".hidden/d.py", "env/e.py", "f.txt"]
+    files = {f".top/{name}": FAULTY for name in names} | {".top/env/pyvenv.cfg": ""}
+    _, found, _ = check(files, ".top", ".top/b.py", ".top/env/e.py")
+    assert [f["filename"] for f in found] == [".top/b.py", ".top/a/c.py", ".top/env/e.py"]
+
+
+def test_select_and_ignore(check):
+    assert check({"a.py": FAULTY}, "--ignore", "store-dtype") == (0, [], "")
+    assert check({}, "--select", "store-dtype")[0] == 1
+    assert check({"pyproject.toml": "[tool.pallas-ls]\nignore = ['store-dtype']"})[0] == 0
+
+
+def test_a_file_without_pallas_is_clean(check):
+    assert check({"a.py": FAULTY.replace("jax.experimental import pallas", "x import y")})[:2] == (
+        0,
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    ("bad", "line"),
+    [
+        (None, "bad.py: No such file or directory"),
+        (b"a\nb\nx = '\xff'", "bad.py: cannot be decoded as Python source: 'utf-8' codec"),
+        (b"# coding: klingon", "bad.py: cannot be decoded as Python source: unknown encoding"),
+        (FAULTY.encode("utf-16"), "bad.py: cannot be decoded"),
+        ("# pallas-ls: target=v9\n" + FAULTY, "bad.py:1: unknown target 'v9'"),
+    ],
+    ids=["missing", "not-utf-8", "coding", "utf-16", "directive"],
+)
+def test_a_bad_file_is_one_line_and_the_others_are_checked(check, bad, line):
+    files = {"a.py": FAULTY} | ({"bad.py": bad} if bad else {})
+    status, found, err = check(files, "bad.py", "a.py")
+    assert (status, [f["filename"] for f in found], err.count("\n")) == (2, ["a.py"], 1)
+    assert err.startswith(f"pallas-ls: {line}")
+
+
+@pytest.mark.parametrize(
+    ("flag", "value", "cause"),
+    [
+        ("--target", "H1000", "did you mean 'H100'?"),
+        ("--jax-version", "new", "'new' is not a JAX version"),
+        ("--select", "store-type", "did you mean 'store-dtype'?"),
+        ("--python", "no/python", "no Python interpreter or environment at 'no/python'"),
+    ],
+)
+def test_a_bad_flag_is_one_line(check, flag, value, cause):
+    status, found, err = check({"a.py": FAULTY}, flag, value)
+    assert (status, found, err.count("\n")) == (2, None, 1)
+    assert cause in err
+
+
+@pytest.mark.parametrize(
+    "saved_as",
+    [
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r").encode(),
+        lambda text: text.replace("    ", "\t").rstrip().encode(),
+        lambda text: ("# coding: latin-1\n\f\n" + text.replace("😀", "")).encode("latin-1"),
+    ],
+    ids=["bom-crlf", "cr", "tabs", "latin-1"],
+)
+def test_a_fix_keeps_the_files_form(check, tmp_path, saved_as):
+    assert check({"plain.py": FAULTY, "other.py": saved_as(FAULTY)}, *FIX) == (0, [], "")
+    fixed = (tmp_path / "plain.py").read_text()
+    assert fixed != FAULTY
+    assert (tmp_path / "other.py").read_bytes() == saved_as(fixed)
+
+
+def test_an_unsafe_fix_needs_its_flag(check, tmp_path):
+    assert check({"a.py": FAULTY}, "--fix")[0] == 1
+    assert (tmp_path / "a.py").read_text() == FAULTY
+
+
+def test_a_file_with_a_syntax_error_is_checked_but_not_fixed(check, tmp_path):
+    status, found, err = check({"a.py": "x = (\n" + FAULTY}, *FIX)
+    assert (status, len(found)) == (1, 1)
+    assert err.startswith("pallas-ls: a.py:1: skipped 1 statement")
+    assert err.endswith("; not fixed\n")
+    assert (tmp_path / "a.py").read_text() == "x = (\n" + FAULTY
+
+
+def python(*arguments, cwd=ROOT):
+    return subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, text=True)
+
+
+def test_check_imports_no_heavy_library():
+    done = python("-X", "importtime", "-m", "pallas_ls", "check", "examples/matmul.py")
+    imported = {row.split("|")[-1].strip() for row in done.stderr.splitlines()}
+    assert "error[store-dtype]" in done.stdout
+    assert "pallas_ls.cli.formats" in imported
+    assert not imported & {"lsprotocol", "pygls", "jedi", "rapidfuzz", "jax"}
+
+
+def test_version_and_usage(tmp_path):
+    write(tmp_path, {"argparse.py": "raise SystemExit('a file of the project was run')"})
+    done = python("-m", "pallas_ls", "--version", cwd=tmp_path)
+    assert done.stdout == f"pallas-ls {version('pallas-ls')}\n"
+    done = python("-m", "pallas_ls", "check", "--fast")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)

@@ -1,0 +1,127 @@
+import pytest
+from lsprotocol import types
+
+from pallas_ls.index.records import load_record
+from pallas_ls.workspace.project_files import ProjectFile
+from pallas_ls.workspace.workspace import Workspace
+from tests.support.editor import editor_session
+from tests.support.projects import FAULTY, environment_with_jax, write
+
+PROFILES = {"utf-8": "neovim@v0.11.0", "utf-16": "visual-studio-code", "utf-32": "emacs"}
+# pygls's own line index goes wrong after these.
+AWKWARD = FAULTY.replace("\n\n\ndef kernel", "\n\f\nnote = 'a\u2028b'\ndef kernel")
+
+
+@pytest.fixture(autouse=True)
+def quiet_server(capfd):
+    yield
+    assert capfd.readouterr().err == ""
+
+
+@pytest.fixture
+async def editor(tmp_path):
+    async with editor_session(PROFILES["utf-16"], tmp_path) as editor:
+        yield editor
+
+
+def finding_in(text):
+    (finding,) = Workspace().check(ProjectFile(text, None)).findings
+    return finding
+
+
+@pytest.mark.parametrize("encoding", PROFILES)
+async def test_see_understand_and_fix(tmp_path, encoding):
+    text = AWKWARD.replace("\n", "\r\n")
+    finding = finding_in(text)
+    async with editor_session(PROFILES[encoding], tmp_path) as editor:
+        assert editor.encoding == encoding
+        (diagnostic,) = await editor.open(text)
+        assert (diagnostic.code, diagnostic.severity) == ("store-dtype", 1)
+        assert diagnostic.range == types.Range(*map(editor.position, finding.span))
+        assert finding.span.start > text.index("😀")
+        related = diagnostic.related_information[0].location
+        assert related.uri == editor.uri
+        assert related.range == types.Range(*map(editor.position, finding.related[0].span))
+
+        for offset in (finding.span.start, finding.span.end - 1):
+            shown = (await editor.hover(offset)).value
+            assert shown.lstrip("*").startswith("store-dtype:")
+            assert all(row in shown for row in load_record(finding.record).after.splitlines())
+
+        repair, ignore = await editor.actions(diagnostic.range)
+        assert (repair.is_preferred, ignore.is_preferred) == (True, False)
+        assert await editor.apply(editor.edits_of(repair)) == []
+        assert editor.text.startswith(text[: text.index("o_ref[...] =")])
+        assert finding.fix.edits[-1].text in editor.text
+
+        assert await editor.open(text) == [diagnostic]
+        assert await editor.apply(editor.edits_of(ignore)) == []
+        assert "(jnp.float32)  # pallas-ls: ignore[store-dtype]\r\n" in editor.text
+        (moved,) = await editor.replace("  # pallas-ls: ignore[store-dtype]", "")
+        assert moved == diagnostic
+
+
+async def test_a_half_typed_statement_leaves_the_findings_and_hovers(editor):
+    (before,) = await editor.open(FAULTY, "untitled:Untitled-1")
+    flagged = editor.text_at(before.range)
+    (after,) = await editor.replace("    label", "    y = pl.ds(0,\n    label")
+    assert (editor.text_at(after.range), after.message) == (flagged, before.message)
+    assert "Turns a kernel" in (await editor.hover("pallas_call")).value
+
+    name = types.TextDocumentIdentifier(editor.uri)
+    editor.client.text_document_did_close(types.DidCloseTextDocumentParams(name))
+    assert not (await editor.published()).diagnostics
+
+
+async def test_hover_shows_the_installed_signature_and_docstring(editor):
+    await editor.open(FAULTY)
+    shown = await editor.hover("pallas_call")
+    assert shown.kind == types.MarkupKind.Markdown
+    assert "pallas_call(\n    kernel: Callable[..., None],\n    out_shape: Any," in shown.value
+    assert "input_output_aliases: a dictionary" in shown.value
+    assert "`store-dtype`" in shown.value
+    assert (await editor.hover("out_shape")).value.startswith("**out_shape:** ")
+    assert await editor.hover("ones") is None
+
+
+async def test_hover_reads_the_users_environment_and_runs_none_of_it(tmp_path):
+    marker = tmp_path / "ran"
+    code = f"open({str(marker)!r}, 'w')\n"
+    site = "env/lib/python3.12/site-packages"
+    files = {
+        f"{site}/jax/__init__.py": code,
+        f"{site}/jax/experimental/pallas.py": code + "def pallas_call(mine):\n  'My own.'",
+    }
+    write(tmp_path, environment_with_jax("env", "0.9.0") | files)
+    bare, options = types.ClientCapabilities(), {"pallasLs": {"python": "env"}}
+    async with editor_session("", tmp_path, bare, initialization_options=options) as editor:
+        await editor.open(FAULTY + "pl.when")
+        shown = await editor.hover("pallas_call")
+        assert shown.kind == types.MarkupKind.PlainText
+        assert "    pallas_call(mine)\n" in shown.value
+        assert shown.value.endswith("My own.")
+        assert (await editor.hover("when")).value.startswith("pl.when: ")
+    assert not marker.exists()
+
+
+async def test_which_actions_are_offered(editor):
+    (diagnostic,) = await editor.open(FAULTY)
+    elsewhere = types.Range(editor.position(0), editor.position(0))
+    assert await editor.actions(elsewhere) == []
+    assert len(await editor.actions(elsewhere, [diagnostic], ["quickfix"])) == 2
+    assert await editor.actions(diagnostic.range, only=["source.organizeImports"]) == []
+
+
+async def test_settings_apply_at_once_and_bad_ones_are_named(editor):
+    assert await editor.open("import numpy as pl\n# pallas-ls: target=nothing\n") == []
+    finding, directive = await editor.open("# pallas-ls: target=H1000\n" + FAULTY)
+    assert finding.code == "store-dtype"
+    assert editor.text_at(directive.range) == "# pallas-ls: target=H1000"
+    assert "did you mean 'H100'?" in directive.message
+
+    assert len(await editor.open(FAULTY)) == 1
+    editor.client.set_configuration({"ignore": ["store-dtype"], "target": "v9"}, section="pallasLs")
+    editor.client.workspace_did_change_configuration(types.DidChangeConfigurationParams(None))
+    assert not (await editor.published()).diagnostics
+    (message,) = editor.client.messages
+    assert "pallasLs.target: unknown target 'v9'" in message.message
