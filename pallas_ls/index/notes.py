@@ -55,7 +55,7 @@ def all_notes() -> list[Note]:
 def _module_notes(module: str) -> dict[str, Note]:
     """By name within the module, other spellings (`also`) included."""
     file = tomllib.loads((data_folder() / "notes" / f"{module}.toml").read_text("utf-8"))
-    notes = {}
+    notes: dict[str, Note] = {}
     for name, entry in file["notes"].items():
         note = Note(
             name=f"{module}.{name}",
