@@ -1,7 +1,9 @@
 """Signatures and docstrings, read by jedi from the user's JAX."""
 
 import logging
+import re
 import sysconfig
+import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +11,7 @@ logger = logging.getLogger(__name__)
 
 _DOCUMENTED = ("function", "class", "module")
 _LONGEST_ONE_LINE_SIGNATURE = 80
+_FIELD_DEFAULT = re.compile(r"dataclasses\.field\([^()]*?\bdefault=([^,()]+)[^()]*\)")
 
 
 class Docs(NamedTuple):
@@ -31,6 +34,8 @@ def read_docs(site_packages: Path, path: str) -> Docs:
 def _definition(site_packages: Path, path: str) -> Any:
     import jedi
 
+    # It warns of each compiled module that it is kept from importing.
+    warnings.filterwarnings("ignore", module="jedi")
     standard_library = sysconfig.get_path("stdlib")
 
     class StandardLibraryOnly(jedi.InterpreterEnvironment):  # type: ignore[misc]
@@ -64,6 +69,7 @@ def _signature(definition: Any, path: str) -> str:
         return ""
     signature, name = signatures[-1], path.rpartition(".")[2]
     whole: str = name + signature.to_string().removeprefix(signature.name)
+    whole = _FIELD_DEFAULT.sub(r"\1", whole)
     return whole if len(whole) <= _LONGEST_ONE_LINE_SIGNATURE else _one_parameter_a_line(whole)
 
 

@@ -3,8 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from pallas_ls.source.files import FileError, read_source
@@ -63,26 +62,29 @@ class ProjectFile:
 
 
 class ProjectFiles:
+    """Paths are strings in here: pathlib would take most of a lookup's time."""
+
     def __init__(self) -> None:
-        self._buffers: dict[Path, ProjectFile] = {}
+        self._buffers: dict[str, ProjectFile] = {}
         self._saved = FileCache(_read)
-        self._namespaces: dict[Path, ProjectFile] = {}
-        self._roots: dict[Path, list[Path]] = {}
-        self._found: dict[Path, ProjectFile | None] = {}
+        self._namespaces: dict[str, ProjectFile] = {}
+        self._roots = cache(_import_roots)
+        self._listing = cache(_listing)
+        self._on_disk = cache(lambda path: self._saved.get(Path(path)))
 
     def refresh(self) -> None:
         """Looks at the disk anew. Until the next call, each import has one answer."""
-        self._roots.clear()
-        self._found.clear()
+        for remembered in (self._roots, self._listing, self._on_disk):
+            remembered.cache_clear()
 
     def open(self, file: ProjectFile) -> None:
         """Puts this text in the place of what is on disk."""
         if file.path:
-            self._buffers[file.path] = file
+            self._buffers[str(file.path)] = file
 
     def close(self, file: ProjectFile) -> None:
         if file.path:
-            self._buffers.pop(file.path, None)
+            self._buffers.pop(str(file.path), None)
 
     def import_module(self, importer: Module, name: str, level: int) -> Module | None:
         file = self._find(importer.path, name, level)
@@ -100,40 +102,44 @@ class ProjectFiles:
         return any(each.names_kernel_api for each in frontier)
 
     def _find(self, importer: Path | None, name: str, level: int) -> ProjectFile | None:
-        parts = name.split(".") if name else []
-        if importer is None or level > len(importer.parents):
+        if importer is None:
             return None
+        folder, top = os.path.dirname(importer), name.partition(".")[0]
+        relative = name.replace(".", os.sep)
         if level:
-            return self._at(importer.parents[level - 1].joinpath(*parts), folder_only=not parts)
-        if not parts or parts[0] in _LIBRARIES:
+            if level > len(importer.parents):
+                return None
+            package = str(importer.parents[level - 1])
+            return self._at(os.path.join(package, relative)) if name else self._package(package)
+        if not name or top in _LIBRARIES:
             return None
-        folder = importer.parent
-        if folder not in self._roots:
-            self._roots[folder] = list(dict.fromkeys(_import_roots(folder)))
         # A package need not have an `__init__`, but one that encloses the file is known by name.
-        enclosing = [above.parent for above in importer.parents if above.name == parts[0]]
+        above, encloses, _ = (folder + os.sep).rpartition(f"{os.sep}{top}{os.sep}")
         namespace = None
-        for root in (*self._roots[folder], *enclosing):
-            if self._at(root / parts[0]) and (file := self._at(root.joinpath(*parts))):
-                if file is not self._namespaces.get(root.joinpath(*parts)):
+        for root in self._roots(folder) + [above + os.sep] * bool(encloses):
+            stem = os.path.join(root, relative)
+            is_there = not self._listing(root).isdisjoint((top, f"{top}.py"))
+            if (is_there or f"{stem}.py" in self._buffers) and (file := self._at(stem)):
+                if file is not self._namespaces.get(stem):
                     return file
                 namespace = namespace or file
         return namespace
 
-    def _at(self, stem: Path, folder_only: bool = False) -> ProjectFile | None:
-        file = self._file(stem / "__init__.py")
-        if not file and not folder_only:
-            file = self._file(stem.with_name(stem.name + ".py"))
-        if not file and os.path.isdir(stem):
-            return self._namespaces.setdefault(stem, ProjectFile("", stem / "__init__.py"))
-        return file
+    def _at(self, stem: str) -> ProjectFile | None:
+        regular = self._file(os.path.join(stem, "__init__.py")) or self._file(f"{stem}.py")
+        return regular or self._package(stem)
 
-    def _file(self, path: Path) -> ProjectFile | None:
+    def _package(self, folder: str) -> ProjectFile | None:
+        marker = os.path.join(folder, "__init__.py")
+        if (file := self._file(marker)) or not self._listing(folder):
+            return file
+        return self._namespaces.setdefault(folder, ProjectFile("", Path(marker)))
+
+    def _file(self, path: str) -> ProjectFile | None:
         if path in self._buffers:
             return self._buffers[path]
-        if path not in self._found:
-            self._found[path] = self._saved.get(path)
-        return self._found[path]
+        folder, name = os.path.split(path)
+        return self._on_disk(path) if name in self._listing(folder) else None
 
 
 def project_root(folder: Path) -> Path:
@@ -144,13 +150,21 @@ def project_root(folder: Path) -> Path:
     return folder
 
 
-def _import_roots(folder: Path) -> Iterator[Path]:
+def _import_roots(name: str) -> list[str]:
+    """Where the absolute imports of a file in this folder may lead, likeliest first."""
+    folder = Path(name)
     packages = [f for f in (folder, *folder.parents) if os.path.isfile(f / "__init__.py")]
-    if folder not in packages:
-        yield folder
-    yield from (package.parent for package in packages if package.parent not in packages)
-    root = project_root(folder)
-    yield from (root, root / "src", folder)
+    roots = [] if folder in packages else [folder]
+    roots += [package.parent for package in packages if package.parent not in packages]
+    project = project_root(folder)
+    return list(dict.fromkeys(map(str, [*roots, project, project / "src", folder])))
+
+
+def _listing(folder: str) -> frozenset[str]:
+    try:
+        return frozenset(os.listdir(folder))
+    except (OSError, ValueError):
+        return frozenset()
 
 
 def _read(path: Path) -> ProjectFile | None:
