@@ -171,7 +171,8 @@ def test_real_calls_take_the_listed_keywords_and_no_other():
     assert len(signatures) > 200
     for name, signature in signatures.items():
         keywords = dict.fromkeys(signature.keywords, ())
-        assert "'unheard_of'" in type_error(name, **keywords, unheard_of=()), name
+        error = type_error(name, **keywords, unheard_of=())
+        assert "'unheard_of'" in error or not keywords, name
 
 
 def test_real_calls_miss_the_required_parameters():

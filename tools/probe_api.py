@@ -16,6 +16,7 @@ import sys
 import textwrap
 import warnings
 from collections.abc import Iterator
+from functools import cache
 from inspect import Parameter
 from types import ModuleType
 from typing import Any, TypedDict
@@ -63,7 +64,7 @@ def _is_deprecated(module: ModuleType, name: str) -> bool:
     return name not in vars(module) and name in getattr(module, "_deprecations", ())
 
 
-def _add_enum(facts: Facts, path: str, kind: type[enum.Enum]) -> None:
+def _add_enum(facts: Facts, path: str, kind: Any) -> None:
     facts["signatures"][path] = "enum"
     for name in sorted({*vars(kind), *kind.__members__}):
         if not name.startswith("_"):
@@ -79,7 +80,7 @@ def _signature(value: Any, module: ModuleType | None) -> str | None:
     """Such as `(a, /, b=, *, old=!, **rest)`: `=` marks a default, `!` a deprecated keyword."""
     if not callable(value):
         return None
-    if isinstance(value, enum.Enum):
+    if isinstance(type(value), enum.EnumType):
         value = value.__call__  # `inspect` gives the enum's own constructor for a member.
     try:
         parameters = list(inspect.signature(value).parameters.values())
@@ -95,7 +96,7 @@ def _signature(value: Any, module: ModuleType | None) -> str | None:
         ]
     deprecated = _deprecated_keywords(value)
     kinds = [parameter.kind for parameter in parameters]
-    words = []
+    words: list[str] = []
     for parameter in parameters:
         if parameter.kind is Parameter.KEYWORD_ONLY and not any(w[0] == "*" for w in words):
             words.append("*")
@@ -112,9 +113,15 @@ def _signature(value: Any, module: ModuleType | None) -> str | None:
 
 
 def _definition(value: Any) -> ast.AST | None:
+    has_source: bool = inspect.isfunction(value) or inspect.isclass(value)
+    return _parse(value) if has_source else None
+
+
+@cache  # Finding a class's source parses its whole file.
+def _parse(value: Any) -> ast.AST | None:
     try:
         return ast.parse(textwrap.dedent(inspect.getsource(value))).body[0]
-    except (OSError, TypeError):  # An instance, or generated code.
+    except (OSError, TypeError):  # Built in, or generated.
         return None
 
 
