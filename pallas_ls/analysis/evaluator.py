@@ -1,0 +1,203 @@
+"""The evaluator's state, and the tables through which its parts reach one another."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pallas_ls.analysis.arguments import Call
+from pallas_ls.analysis.paths import Paths
+from pallas_ls.analysis.terms import MACHINE, Choice, Kind, Symbol, Value, unknown
+from pallas_ls.analysis.trace import Context, Frame, Launch, Operation, Trace
+from pallas_ls.analysis.values import Array, Function, ProjectImport, Scope, Shape
+from pallas_ls.source.syntax import Block, Module, Site
+
+# Given the importing module, a dotted name and the number of leading dots.
+Importer = Callable[[Module, str, int], Module | None]
+Handler = TypeVar("Handler", bound=Callable[..., Value])
+
+# By node type: (evaluator, node). A statement gives the condition under which it leaves early.
+NODES: dict[type, Callable[[Evaluator, Any], Value]] = {}
+# By the type of a value: (evaluator, value, call) and (evaluator, value, name, site).
+CALLERS: dict[type, Callable[[Evaluator, Any, Call], Value]] = {}
+ATTRIBUTES: dict[type, Callable[[Evaluator, Any, str, Site], Value]] = {}
+
+MAX_NESTED_SPLITS = 6
+
+
+def handles(table: dict[type, Any], *types: type) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        table.update(dict.fromkeys(types, handler))
+        return handler
+
+    return register
+
+
+class OutOfFuel(Exception):
+    """The bound on work is reached."""
+
+
+@dataclass(slots=True)
+class Visits:
+    """How a function has been reached so far."""
+
+    in_kernel: bool = False
+    with_symbols: bool = False
+    launches: bool = False
+
+
+class Evaluator(Paths):
+    def __init__(self, module: Module, importer: Importer | None) -> None:
+        super().__init__()
+        self.trace, self.importer = Trace(module), importer
+        self.scope = Scope(None)
+        self.block = Block(module, 0, [])
+        self.frame: Frame | None = None
+        self.launch: Launch | None = None
+        self.loop: Site | None = None
+        self.caught = False
+        self.fusing = False
+        self.x64: Value = False
+        self.fuel = 0
+        self.module_scopes: dict[Module, Scope] = {}
+        self.loaded_imports: dict[ProjectImport, Value] = {}
+        self.visits: dict[ast.AST, Visits] = {}
+        # The checked file's functions and methods, and work to do once they have all been tried.
+        self.definitions: list[Function] = []
+        self.postponed: dict[object, Callable[[], Value]] = {}
+        self.differentiated: set[Value] = set()
+        self._machine: dict[str, Symbol] = {}
+        self._splits = 0
+
+    def evaluate(self, node: ast.AST) -> Value:
+        return NODES[type(node)](self, node)
+
+    def run(self, statements: Sequence[ast.stmt]) -> Value:
+        """Returns the condition under which control left early."""
+        self.spend(len(statements))
+        for position, statement in enumerate(statements, 1):
+            left = NODES[type(statement)](self, statement)
+            if left is True:
+                return True
+            if left is not False:
+                rest = statements[position:]
+                return self.branch(left, lambda: True, lambda: self.run(rest))  # noqa: B023
+        return False
+
+    def call(self, callee: Value, call: Call) -> Value:
+        return CALLERS.get(type(callee), CALLERS[Symbol])(self, callee, call)
+
+    def apply(self, callee: Value, site: Site, *args: Value) -> Value:
+        """A call that a library function makes."""
+        return self.call(callee, Call(args, {}, site))
+
+    def attribute(self, owner: Value, name: str, site: Site) -> Value:
+        handler = ATTRIBUTES.get(type(owner))
+        return self.narrow(handler(self, owner, name, site)) if handler else unknown(owner)
+
+    def split(self, value: Value, use: Callable[[Value], Value]) -> Value:
+        """Uses each alternative of a choice under its own guard, and merges the results."""
+        value = self.narrow(value)
+        if not isinstance(value, Choice):
+            return use(value)
+        if self._splits >= MAX_NESTED_SPLITS:
+            return use(unknown(value))
+        self.spend(1)
+        self._splits += 1
+        try:
+            return self.branch(
+                value.condition,
+                lambda: self.split(value.then, use),
+                lambda: self.split(value.otherwise, use),
+            )
+        finally:
+            self._splits -= 1
+
+    def split_present(self, value: Value, use: Callable[[Value], Value]) -> Value:
+        """Like `split`, for a use that None does not have: the code must know better."""
+        while isinstance(value, Choice) and (value.then is None or value.otherwise is None):
+            value = self.narrow(value.otherwise if value.then is None else value.then)
+        return self.split(value, use)
+
+    def spend(self, steps: int) -> None:
+        self.fuel -= steps
+        if self.fuel < 0:
+            raise OutOfFuel
+
+    def site(self, node: ast.AST) -> Site:
+        return Site(self.block, node)
+
+    def machine(self, question: str, kind: Kind | None = None) -> Symbol:
+        """The symbol for a fact about the hardware or about JAX; a `World` may know the answer."""
+        if question not in self._machine:
+            self._machine[question] = Symbol(question, MACHINE, kind)
+        return self._machine[question]
+
+    def context(self) -> Context:
+        conditional = self.open_branches > 0
+        return Context(self.guards, self.frame, self.launch, self.caught, conditional, self.loop)
+
+    @contextmanager
+    def using(self, **state: Value) -> Iterator[None]:
+        """Changes some of the evaluator's fields for a while."""
+        outer = {name: getattr(self, name) for name in state}
+        vars(self).update(state)
+        try:
+            yield
+        finally:
+            vars(self).update(outer)
+
+    def apart(self, scope: Scope) -> AbstractContextManager[None]:
+        """For a module's top level, whose meaning does not depend on who imports it."""
+        return self.using(
+            scope=scope,
+            block=self.block,
+            guards={},
+            frame=None,
+            launch=None,
+            loop=None,
+            caught=False,
+            open_branches=0,
+            _splits=0,
+        )
+
+    def postpone(self, key: object, work: Callable[[], Value]) -> None:
+        """Does the work later, under today's circumstances. The latest work for a key wins."""
+        state = {name: getattr(self, name) for name in ("guards", "caught", "x64", "open_branches")}
+
+        def resume() -> None:
+            with self.using(**state):
+                work()
+
+        self.postponed[key] = resume
+
+    def array(self, dtype: Value, shape: Shape, site: Site | None = None) -> Array:
+        """An array that JAX computes here."""
+        return Array(dtype, shape, self.launch, self.launch is not None, site=site)
+
+    def emit(
+        self,
+        name: str,
+        operands: tuple[Value, ...],
+        result: Array | None,
+        origin: Call | Site,
+        dtype: Value = None,
+        **details: Value,
+    ) -> Value:
+        """Records an operation, and returns its result."""
+        call, site = (origin, origin.site) if isinstance(origin, Call) else (None, origin)
+        operation = Operation(name, operands, result, site, self.context(), dtype, call, details)
+        on_host = self.launch is None
+        for operand in operands:
+            if type(operand) is Array:
+                operand.users.append(operation)
+            else:
+                on_host = False
+        if result is not None:
+            result.source, result.site = operation, site
+        if not on_host:
+            self.trace.operations.append(operation)
+        return result

@@ -1,0 +1,105 @@
+"""What an index selects from an array or a ref."""
+
+import operator
+from typing import NamedTuple
+
+from pallas_ls.analysis import shapes
+from pallas_ls.analysis.conversions import concretize
+from pallas_ls.analysis.evaluator import Evaluator
+from pallas_ls.analysis.sequences import content, spread
+from pallas_ls.analysis.terms import Kind, Symbol, Value, derive, kind_of
+from pallas_ls.analysis.values import Array, Gap, ListValue, Shape, Slice, Window
+
+
+class Selection(NamedTuple):
+    shape: Shape
+    # As written: integers, arrays, slices, windows, None and `...`.
+    written: tuple[Value, ...]
+    # The index of each dimension, with `...` for a whole one; None if they cannot be lined up.
+    by_dimension: tuple[Value, ...] | None
+
+
+def select(ev: Evaluator, shape: Shape, index: Value) -> Selection:
+    if index is ...:
+        whole = (...,) * len(shape) if isinstance(shape, tuple) else None
+        return Selection(shape, (...,), whole)
+    held = index if isinstance(index, ListValue) else content(ev, index)
+    is_tuple = isinstance(held, tuple) or hasattr(held, "gap")
+    written = tuple(ev.narrow(item) for item in (spread(held) if is_tuple else [held]))
+    for item in written:
+        _note_use(ev, item)
+    if not isinstance(shape, tuple):
+        keeps_all = all(item is ... or is_whole(item) for item in written)
+        return Selection(shape if keeps_all else None, written, None)
+
+    skipped = len(shape) - sum(item is not None and item is not ... for item in written)
+    if skipped < 0 or not all(map(_is_understood, written)):
+        return Selection(None, written, None)
+    ellipsis = next((i for i, item in enumerate(written) if item is ...), len(written))
+    lined_up = (*written[:ellipsis], *(...,) * skipped, *written[ellipsis + 1 :])
+    by_dimension = tuple(... if is_whole(i) else i for i in lined_up if i is not None)
+    if len(by_dimension) != len(shape):
+        return Selection(None, written, None)
+    return Selection(_selected_shape(shape, lined_up), written, by_dimension)
+
+
+def is_whole(item: Value) -> bool:
+    return isinstance(item, Slice) and item.start in (None, 0) and item.stop is item.step is None
+
+
+def _note_use(ev: Evaluator, item: Value) -> None:
+    if isinstance(item, Slice):
+        for bound in (item.start, item.stop, item.step):
+            concretize(ev, bound, "slice", item.site)
+    position = item.start if isinstance(item, Window) else item
+    if isinstance(position, Array):
+        position.escaped = True
+        if isinstance(position.dtype, Symbol):
+            position.dtype.integral = True
+
+
+def _is_understood(item: Value) -> bool:
+    if isinstance(item, Array):
+        return isinstance(item.shape, tuple)
+    if isinstance(item, Gap):
+        return False
+    return (
+        item is None or item is ... or isinstance(item, Slice | Window) or kind_of(item) is Kind.INT
+    )
+
+
+def _selected_shape(shape: tuple[Value, ...], lined_up: tuple[Value, ...]) -> Shape:
+    sizes, result = iter(shape), []
+    arrays = [item for item in lined_up if isinstance(item, Array) and item.shape]
+    if arrays and (len(arrays) > 1 or any(kind_of(i) is Kind.INT for i in lined_up)):
+        return None  # NumPy's rules for where such dimensions go are not modelled.
+    for item in lined_up:
+        size = 1 if item is None else next(sizes)
+        if item is None or item is ...:
+            result.append(size)
+        elif isinstance(item, Slice):
+            result.append(_slice_size(size, item))
+        elif isinstance(item, Window):
+            result.append(item.size if not isinstance(item.size, Array) else shapes.unknown_size())
+        elif isinstance(item, Array) and isinstance(item.shape, tuple):
+            result += item.shape
+    return tuple(result)
+
+
+def _slice_size(size: Value, item: Slice) -> Value:
+    if is_whole(item):
+        return size
+    bounds = (item.start, item.stop, item.step)
+    if all(bound is None or isinstance(bound, int) for bound in bounds) and item.step != 0:
+        if isinstance(size, int):
+            return len(range(size)[slice(*bounds)])
+        # The slice is taken to fit.
+        if item.stop is not None and all(bound is None or bound >= 0 for bound in bounds):
+            return len(range(item.start or 0, item.stop, item.step or 1))
+    if item.step is None and item.start is None and kind_of(item.stop) is Kind.INT:
+        return derive(_leading_size, size, item.stop, kind=Kind.INT)
+    return shapes.unknown_size()
+
+
+def _leading_size(size: int, stop: int) -> int:
+    return len(range(operator.index(size))[:stop])

@@ -1,0 +1,70 @@
+"""Joins the values that two paths give one name."""
+
+from dataclasses import replace
+
+from pallas_ls.analysis.terms import (
+    MISSING,
+    Kind,
+    Term,
+    Value,
+    choice,
+    kind_of,
+    same,
+    unknown,
+)
+from pallas_ls.analysis.values import Array, Function, Gap, ListValue, Ragged, Ref, Shape
+
+
+def merge(condition: Term, then: Value, otherwise: Value) -> Value:
+    # A name that only one path binds is an error on the other, so that path may be ignored.
+    if then is otherwise or otherwise is MISSING:
+        return then
+    if then is MISSING:
+        return otherwise
+    kind = type(then)
+    if kind is type(otherwise):
+        if kind is Array and then.launch is otherwise.launch and then.static == otherwise.static:
+            return merge_arrays(condition, then, otherwise)
+        if kind is tuple and len(then) == len(otherwise):
+            return tuple(merge(condition, *pair) for pair in zip(then, otherwise, strict=True))
+    return choice(condition, then, otherwise)
+
+
+def merge_arrays(condition: Term, then: Array, otherwise: Array) -> Array:
+    then.escaped = otherwise.escaped = True
+    return Array(
+        choice(condition, then.dtype, otherwise.dtype),
+        _merge_shapes(condition, then.shape, otherwise.shape),
+        then.launch,
+        then.traced and otherwise.traced,
+        then.static or otherwise.static,
+        site=then.site,
+    )
+
+
+def _merge_shapes(condition: Term, then: Shape, otherwise: Shape) -> Shape:
+    if isinstance(then, tuple) and isinstance(otherwise, tuple) and len(then) == len(otherwise):
+        return tuple(choice(condition, *sizes) for sizes in zip(then, otherwise, strict=True))
+    return then if then is otherwise else None
+
+
+def widen(before: Value, after: Value) -> Value:
+    """What a name holds once a loop of unknown length is over, given one pass through it.
+
+    The loop is taken to run at least once, and an array's dtype to settle in its first pass.
+    """
+    if isinstance(after, Array):
+        after.escaped = True
+        steady = not isinstance(before, Array) or same(before.shape, after.shape)
+        return replace(after, shape=after.shape if steady else None, source=None, users=[])
+    if before is MISSING or same(before, after) or isinstance(after, Function | Ref):
+        return after
+    if isinstance(before, tuple) and isinstance(after, tuple):
+        if len(before) == len(after):
+            return tuple(map(widen, before, after))
+        if len(after) == len(before) + 1 and same(before, after[:-1]):
+            return Ragged(before, Gap(after[-1]), ())
+    if isinstance(after, ListValue):
+        return ListValue(Ragged((), Gap(), ()))
+    kind = kind_of(after)
+    return unknown(after, kind=kind if kind is not Kind.DTYPE else None)

@@ -1,0 +1,301 @@
+"""Python's built-in functions."""
+
+import ast
+import operator
+from collections.abc import Callable
+from functools import reduce
+
+from pallas_ls.analysis import shapes
+from pallas_ls.analysis.arguments import Call
+from pallas_ls.analysis.conversions import as_size, concretize, truth
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.evaluator import Evaluator
+from pallas_ls.analysis.library import MODELS, model
+from pallas_ls.analysis.operators import result_kind
+from pallas_ls.analysis.python.arithmetic import binary, is_array
+from pallas_ls.analysis.sequences import content, exact_items, items
+from pallas_ls.analysis.terms import (
+    MISSING,
+    Kind,
+    Term,
+    Value,
+    both,
+    choice,
+    derive,
+    either,
+    is_none,
+    kind_of,
+    map_leaves,
+    negate,
+    part,
+    unknown,
+)
+from pallas_ls.analysis.values import (
+    Api,
+    Array,
+    Class,
+    Descriptor,
+    DictValue,
+    Entries,
+    Function,
+    Gap,
+    Instance,
+    ListValue,
+    Made,
+    Native,
+    Partial,
+    Ragged,
+    Ref,
+    Slice,
+    has_gap,
+)
+
+_NUMBERS = (int, float, Term)
+_CONVERSIONS: dict[str, tuple[Callable[..., Value], Kind]] = {
+    "int": (int, Kind.INT),
+    "float": (float, Kind.FLOAT),
+}
+
+
+@model("int float")
+def _number(ev: Evaluator, call: Call) -> Value:
+    function, kind = _CONVERSIONS[call.name]
+    value = call.get(0, "x", 0)
+    concretize(ev, value, call.name, call.site)
+    if isinstance(value, Array) and value.static:
+        value = value.constant
+    if not isinstance(value, (*_NUMBERS, str)) or len(call.args) > 1:
+        return unknown(kind=kind)
+    return value if kind_of(value) is kind else derive(function, value, kind=kind)
+
+
+@model("bool")
+def _bool(ev: Evaluator, call: Call) -> Value:
+    return truth(ev, call.get(0, "x", False), call.site)
+
+
+@model("str")
+def _str(ev: Evaluator, call: Call) -> Value:
+    value = call.get(0, "object", "")
+    return value if isinstance(value, str) else unknown(value)
+
+
+@model("abs")
+def _abs(ev: Evaluator, call: Call) -> Value:
+    value = call.get(0, "x")
+    if is_array(value):
+        return MODELS["jnp.abs"].run(ev, Call((value,), {}, call.site, name="jnp.abs"))
+    return derive(abs, value, kind=kind_of(value)) if isinstance(value, _NUMBERS) else unknown()
+
+
+@model("min max")
+def _extreme(ev: Evaluator, call: Call) -> Value:
+    values = items(ev, call.args[0]) if len(call.args) == 1 else list(call.args)
+    for value in values if len(values) > 1 else ():
+        concretize(ev, value, call.name, call.site)
+    if call.kwargs or not values or not all(isinstance(value, _NUMBERS) for value in values):
+        return unknown()
+    function = min if call.name == "min" else max
+    kinds = set(map(kind_of, values)) - {None}
+    return derive(function, values[0], *values, kind=kinds.pop() if len(kinds) == 1 else None)
+
+
+@model("sum")
+def _sum(ev: Evaluator, call: Call) -> Value:
+    values = items(ev, call.get(0, "iterable"))
+    if has_gap(values):
+        sample = next(value.item for value in values if isinstance(value, Gap))
+        return sample if len(values) == 1 and isinstance(sample, Array) else unknown()
+    start = call.get(1, "start", 0)
+    return reduce(
+        lambda total, value: binary(ev, ast.Add(), total, value, call.site), values, start
+    )
+
+
+@model("divmod")
+def _divmod(ev: Evaluator, call: Call) -> Value:
+    left, right = call.get(0, "x"), call.get(1, "y")
+    return tuple(binary(ev, op, left, right, call.site) for op in (ast.FloorDiv(), ast.Mod()))
+
+
+@model("round")
+def _round(ev: Evaluator, call: Call) -> Value:
+    plain = len(call.args) == 1 and kind_of(call.args[0]) in (Kind.INT, Kind.FLOAT)
+    return derive(round, call.args[0], kind=Kind.INT) if plain else unknown()
+
+
+@model("int.bit_length")
+def _bit_length(ev: Evaluator, call: Call) -> Value:
+    return derive(int.bit_length, call.args[0], kind=result_kind(operator.pos, call.args[0]))
+
+
+@model("str. lower upper startswith endswith strip split")
+def _string_method(ev: Evaluator, call: Call) -> Value:
+    if not all(isinstance(value, str) for value in call.args):
+        return unknown()
+    result = derive(getattr(str, call.name.partition(".")[2]), *call.args)
+    return ListValue(tuple(result)) if isinstance(result, list) else result
+
+
+@model("len")
+def _len(ev: Evaluator, call: Call) -> Value:
+    def length(held: Value) -> Value:
+        if isinstance(held, tuple | str | frozenset | range):
+            return derive(len, held, kind=Kind.INT)
+        if isinstance(held, Entries):
+            return len(held.items)
+        if isinstance(held, Array | Ref):
+            return shapes.size_at(held.shape, 0)
+        return part(held, "len", Kind.INT) if isinstance(held, Term) else unknown(kind=Kind.INT)
+
+    return map_leaves(length, content(ev, call.get(0, "obj")))
+
+
+@model("range")
+def _range(ev: Evaluator, call: Call) -> Value:
+    for bound in call.args:
+        concretize(ev, bound, "range", call.site)
+    if call.args and all(isinstance(bound, int) for bound in call.args):
+        return derive(range, *call.args)
+    if len(call.args) == 1 and isinstance(count := as_size(call.args[0]), Term):
+        ranges = map_leaves(lambda n: range(n) if isinstance(n, int) else None, count)
+        if None not in getattr(ranges, "leaves", (None,)):
+            return ranges
+    return Ragged((), Gap(unknown(kind=Kind.INT)), ())
+
+
+@model("slice")
+def _slice(ev: Evaluator, call: Call) -> Value:
+    bounds = (None, *call.args) if len(call.args) == 1 else call.args
+    start, stop, step = (*bounds, None, None, None)[:3]
+    return Slice(start, stop, step, call.site)
+
+
+@model("all any")
+def _quantifier(ev: Evaluator, call: Call) -> Value:
+    join, outcome = (both, True) if call.name == "all" else (either, False)
+    for value in reversed(items(ev, call.get(0, "iterable"))):
+        if isinstance(value, Gap):
+            outcome = join(unknown(value.item, kind=Kind.BOOL), outcome)
+        else:
+            outcome = join(truth(ev, value, call.site), outcome)
+    return outcome
+
+
+_BUILTIN_TYPES: dict[str, tuple[type, ...]] = {
+    "int": (int,),
+    "float": (float,),
+    "bool": (bool,),
+    "str": (str,),
+    "tuple": (tuple, Ragged),
+    "list": (ListValue,),
+    "dict": (DictValue,),
+    "slice": (Slice,),
+}
+_CLOSED_TYPES = (int, float, str, tuple, Ragged, ListValue, DictValue, Slice, type(None))
+_ARRAY_TYPES = ("jax.Array", "jnp.ndarray")
+
+
+@model("isinstance")
+def _isinstance(ev: Evaluator, call: Call) -> Value:
+    wanted = call.get(1, "class_or_tuple")
+
+    def check(value: Value) -> Value:
+        outcome: Value = False
+        for cls in exact_items(ev, wanted) or (wanted,):
+            outcome = either(_is_instance(value, cls), outcome)
+        return outcome
+
+    return map_leaves(check, call.get(0, "obj"))
+
+
+def _is_instance(value: Value, cls: Value) -> Value:
+    name = cls.name if isinstance(cls, Api) else None
+    if isinstance(value, Term):
+        if value.kind is Kind.ARRAY and name in _BUILTIN_TYPES:
+            return False
+        return part(value, f"isinstance {name or id(cls)}", Kind.BOOL)
+    if isinstance(value, Instance) and isinstance(cls, Class):
+        return value.cls.inherits(cls) or (bool(value.symbol) and unknown(kind=Kind.BOOL))
+    if name in _BUILTIN_TYPES and not isinstance(value, Instance | Api):
+        return isinstance(value, _BUILTIN_TYPES[name])
+    if isinstance(cls, Class) and isinstance(value, (*_CLOSED_TYPES, Array, Made, DType)):
+        return isinstance(value, int | str) and unknown(kind=Kind.BOOL)  # Maybe an enum's member.
+    if name in _ARRAY_TYPES and isinstance(value, (*_CLOSED_TYPES, Array)):
+        return isinstance(value, Array) and not value.static
+    if isinstance(value, Made) and name == value.name:
+        return True
+    return value is not None and unknown(kind=Kind.BOOL)
+
+
+@model("callable")
+def _callable(ev: Evaluator, call: Call) -> Value:
+    value = call.get(0, "obj")
+    if isinstance(value, Term):
+        return part(value, "callable", Kind.BOOL)
+    if isinstance(value, (*_CLOSED_TYPES, Array)):
+        return False
+    return isinstance(value, Function | Partial | Native | Class) or unknown(kind=Kind.BOOL)
+
+
+@model("hasattr")
+def _hasattr(ev: Evaluator, call: Call) -> Value:
+    owner, name = call.get(0, "obj"), call.get(1, "name")
+    if isinstance(owner, Api):
+        return ev.machine(f"has {owner.path}.{name}", Kind.BOOL)
+    if isinstance(owner, Array | Ref) and name in ("dtype", "shape"):
+        return True
+    if isinstance(owner, Instance) and name in owner.slots:
+        return True
+    return owner is not None and unknown(owner, kind=Kind.BOOL)
+
+
+@model("getattr")
+def _getattr(ev: Evaluator, call: Call) -> Value:
+    owner, name, default = call.get(0, ""), call.get(1, ""), call.get(2, "", MISSING)
+    if not isinstance(name, str):
+        return unknown(owner, name)
+    if default is MISSING:
+        return ev.attribute(owner, name, call.site)
+    present = _hasattr(ev, call)
+    if isinstance(owner, Term):
+        present = negate(is_none(part(owner, f"attribute {name}")))
+    with ev.using(caught=True):
+        found = ev.attribute(owner, name, call.site)
+    return found if isinstance(found, DType) else choice(present, found, default)
+
+
+@model("setattr object.__setattr__")
+def _setattr(ev: Evaluator, call: Call) -> Value:
+    owner, name = call.get(0, ""), call.get(1, "")
+    if isinstance(owner, Instance):
+        for slot in [name] if isinstance(name, str) else list(owner.slots):
+            ev.write(owner, slot, call.get(2, "") if slot == name else unknown())
+    return None
+
+
+@model("property classmethod staticmethod functools.cached_property")
+def _descriptor(ev: Evaluator, call: Call) -> Value:
+    return Descriptor(call.name.removeprefix("functools.cached_"), call.get(0, "fget"))
+
+
+@model("super")
+def _super(ev: Evaluator, call: Call) -> Value:
+    """Enough to know that an initializer which is not followed may set anything."""
+    method = ev.scope.function
+    if method is None or method.owner is None or not method.node.args.args:
+        return unknown()
+    receiver = ev.scope.slots.get(method.node.args.args[0].arg)
+    found = {
+        name: Partial(member, (receiver,))
+        for base in reversed(method.owner.bases)
+        if isinstance(base, Class)
+        for name, member in base.scope.slots.items()
+        if isinstance(member, Function)
+    }
+    return Native(lambda _: unknown(), attributes=found)
+
+
+@model("print", raw=True)
+def _print(ev: Evaluator, call: Call) -> Value:
+    return None

@@ -1,0 +1,231 @@
+"""Launching a kernel: `pallas_call`, `pl.kernel`, `plgpu.kernel`, `core_map`."""
+
+from collections.abc import Callable
+
+from pallas_ls.analysis.arguments import Call
+from pallas_ls.analysis.evaluator import Evaluator
+from pallas_ls.analysis.library import model
+from pallas_ls.analysis.models.control_flow import decorator
+from pallas_ls.analysis.parameters import RefMaker, results, try_index_maps
+from pallas_ls.analysis.scenarios import in_scenarios
+from pallas_ls.analysis.sequences import content, exact_items, map_tree, spread, tree_leaves
+from pallas_ls.analysis.terms import Kind, Term, Value, kind_of, leaves, unknown
+from pallas_ls.analysis.trace import Launch
+from pallas_ls.analysis.values import (
+    Api,
+    Array,
+    Buffer,
+    Function,
+    Gap,
+    Made,
+    Native,
+    Partial,
+    Ragged,
+    Ref,
+    has_gap,
+)
+
+# Fills in the launch, and gives the call of its kernel.
+Binder = Callable[[Evaluator, Launch], Call]
+
+
+def launcher(
+    ev: Evaluator, call: Call, kernel: Value, options: dict[str, Value], binder: Binder
+) -> Native:
+    """The function that runs a kernel. If nothing calls it, it is tried on unknown operands."""
+
+    def run(given: Call) -> Value:
+        ev.postponed.pop(native, None)
+        in_scenarios(ev, [kernel, *options.values()], lambda: start(given))
+        return results(ev, options.get("out_type", ()))
+
+    def start(given: Call) -> None:
+        settled = {name: ev.narrow(value) for name, value in options.items()}
+        launch = Launch(call, given, ev.context(), ev.narrow(kernel), settled)
+        if _concerns_checked_file(ev, launch):
+            run_kernel(ev, launch, binder)
+
+    native = Native(run)
+    if ev.block.module is ev.trace.module:
+        ev.postpone(native, lambda: run(Call([Gap()], {}, call.site)))
+    return native
+
+
+def run_kernel(ev: Evaluator, launch: Launch, binder: Binder) -> None:
+    ev.trace.launches.append(launch)
+    arguments = binder(ev, launch)
+    _note_backends(ev, launch)
+    # A pipeline or a warp's code belongs to the kernel around it.
+    with ev.using(launch=ev.launch or launch):
+        try_index_maps(ev, launch, launch.arguments.get("prefetch", []))
+        launch.returned = ev.aside(lambda: ev.call(launch.kernel, arguments))
+
+
+def _concerns_checked_file(ev: Evaluator, launch: Launch) -> bool:
+    """Another file's launch matters here only through a kernel or a dtype from this one."""
+    module, kernel = ev.trace.module, launch.kernel
+    while isinstance(kernel, Partial):
+        kernel = kernel.function
+    if launch.site.module is module or (
+        isinstance(kernel, Function) and kernel.block.module is module
+    ):
+        return True
+    values = tree_leaves(ev, (*launch.run.args, launch.options.get("out_type")))
+    origins = (getattr(getattr(value, "dtype", None), "origin", None) for value in values)
+    return any(origin and origin.module is module for origin in origins)
+
+
+def _note_backends(ev: Evaluator, launch: Launch) -> None:
+    named = [launch.call.name]
+    for name in ("compiler_params", "grid_spec", "mesh", "interpret"):
+        named += [leaf.name for leaf in leaves(launch.options.get(name)) if isinstance(leaf, Made)]
+    for refs in launch.arguments.values():
+        for ref in tree_leaves(ev, tuple(refs)):
+            if isinstance(ref, Ref):
+                sources = (ref.spec, ref.backing)
+                named += [source.name for source in sources if isinstance(source, Made | Api)]
+                named += [ref.space] if isinstance(ref.space, str) else []
+    launch.backends.update(name.partition(".")[0] for name in named)
+
+
+def _options(call: Call, **positional: Value) -> dict[str, Value]:
+    """The keywords, under the names that JAX 0.12 gives to those of `pl.kernel`."""
+    renamed = {"out_shape": "out_type", "scratch_shapes": "scratch_types"}
+    options = {renamed.get(name, name): value for name, value in call.kwargs.items()}
+    options |= {name: value for name, value in positional.items() if value is not None}
+    if call.open or has_gap(call.args):
+        hidden = ("out_type", "scratch_types", "grid", "in_specs", "out_specs", "compiler_params")
+        options = {name: unknown() for name in (*hidden, "grid_spec", "interpret")} | options
+        if "in_specs" in call.kwargs or "grid" in call.kwargs:
+            del options["grid_spec"]
+    return options
+
+
+def _outputs(ev: Evaluator, out_type: Value) -> list[Value]:
+    held = content(ev, out_type)
+    if isinstance(held, tuple | Ragged):
+        return spread(held)
+    is_one = not isinstance(held, Term) or held.kind is Kind.ARRAY
+    return [out_type] if is_one else [Gap()]
+
+
+def as_grid(ev: Evaluator, grid: Value) -> Value:
+    held = content(ev, grid)
+    return (held,) if kind_of(held) is Kind.INT or isinstance(held, Array) else held
+
+
+@model("pl.pallas_call", raw=True)
+def _pallas_call(ev: Evaluator, call: Call) -> Value:
+    options = _options(call, out_type=None if has_gap(call.args) else call.get(1, "out_shape"))
+    return launcher(ev, call, call.get(0, "kernel"), options, _bind_pallas_call)
+
+
+def _bind_pallas_call(ev: Evaluator, launch: Launch) -> Call:
+    options = launch.options
+    spec = options.get("grid_spec")
+    if isinstance(spec, Made) and not spec.open:
+        fields = {name: ev.narrow(value) for name, value in spec.fields.items()}
+        options |= {"scratch_types": fields.pop("scratch_shapes", ()), **fields}
+    elif spec is not None:
+        names = ("num_scalar_prefetch", "grid", "in_specs", "out_specs", "scratch_types")
+        options |= {name: unknown() for name in names}
+    launch.grid = as_grid(ev, options.get("grid", ()))
+    count = launch.prefetch_count = options.get("num_scalar_prefetch", 0)
+    in_specs, out_specs = options.get("in_specs"), options.get("out_specs")
+    operands = _fill_gap(ev, list(launch.run.args), count, in_specs)
+    if isinstance(count, int) and not has_gap(operands[:count]):
+        prefetch = RefMaker(ev, launch, "pltpu.SMEM").refs("prefetch", operands[:count])
+        inputs = RefMaker(ev, launch).refs("input", operands[count:], in_specs)
+    else:
+        launch.arguments["prefetch"], prefetch = [Gap()], []
+        inputs = RefMaker(ev, launch, unknown()).refs("input", operands, unknown())
+    maker = RefMaker(ev, launch)
+    outputs = _fill_gap(ev, _outputs(ev, options.get("out_type")), 0, out_specs)
+    outputs = maker.refs("output", outputs, out_specs)
+    scratch, named, is_open = maker.scratch(options.get("scratch_types", ()))
+    return Call([*prefetch, *inputs, *outputs, *scratch], named, launch.site, is_open)
+
+
+def _fill_gap(ev: Evaluator, values: list[Value], leading: Value, specs: Value) -> list[Value]:
+    """The specs tell how many values a gap stands for."""
+    listed = exact_items(ev, specs)
+    if isinstance(ev.narrow(specs), Made):
+        listed = (specs,)
+    if sum(isinstance(value, Gap) for value in values) != 1 or listed is None:
+        return values
+    missing = leading + len(listed) - len(values) + 1 if isinstance(leading, int) else -1
+    if missing < 0:
+        return values
+    position = next(i for i, value in enumerate(values) if isinstance(value, Gap))
+    return [*values[:position], *(unknown() for _ in range(missing)), *values[position + 1 :]]
+
+
+@model("pl.kernel plgpu.kernel", raw=True)
+def _kernel(ev: Evaluator, call: Call) -> Value:
+    options = _options(call, out_type=call.get(1, "out_type") if len(call.args) > 1 else None)
+    if call.args or "body" in call.kwargs:
+        return launcher(ev, call, call.get(0, "body"), options, _bind_kernel)
+    return decorator(lambda body, _: launcher(ev, call, body, options, _bind_kernel))
+
+
+def _bind_kernel(ev: Evaluator, launch: Launch) -> Call:
+    space = "plgpu.GMEM" if launch.call.name == "plgpu.kernel" else "ref"
+    maker = RefMaker(ev, launch, space)
+    launch.grid = as_grid(ev, launch.options.get("grid", ()))
+    inputs = maker.refs("input", list(launch.run.args))
+    outputs = maker.refs("output", _outputs(ev, launch.options.get("out_type", ())))
+    scratch, named, is_open = maker.scratch(launch.options.get("scratch_types", ()))
+    return Call([*inputs, *outputs, *scratch], named, launch.site, is_open)
+
+
+@model("pl.core_map", raw=True)
+def _core_map(ev: Evaluator, call: Call) -> Value:
+    options = _options(call, mesh=call.get(0, "mesh")) | {"out_type": ()}
+
+    def run(body: Value, given: Call) -> None:
+        launcher(ev, call, body, options, _bind_kernel).run(Call((), {}, given.site))
+
+    return decorator(run)
+
+
+@model("pl.run_scoped", raw=True)
+def _run_scoped(ev: Evaluator, call: Call) -> Value:
+    return _call_with_scratch(ev, call, call.get(0, "f"), list(call.args[1:]))
+
+
+@model("pl.with_scoped", raw=True)
+def _with_scoped(ev: Evaluator, call: Call) -> Value:
+    def wrap(body: Value, _: Call) -> Native:
+        def run(given: Call) -> Value:
+            bound = Partial(body, tuple(given.args), given.kwargs, given.open)
+            return _call_with_scratch(ev, call, bound, list(call.args))
+
+        return Native(run, body)
+
+    return decorator(wrap)
+
+
+def _call_with_scratch(ev: Evaluator, call: Call, body: Value, types: list[Value]) -> Value:
+    scope = Launch(call, call, ev.context(), body, {})
+    maker = RefMaker(ev, scope)
+    by_name = {name: value for name, value in call.kwargs.items() if name != "collective_axes"}
+    positional = maker.refs("scratch", types)
+    named = dict(zip(by_name, maker.refs("scratch", list(by_name.values())), strict=True))
+    return ev.call(body, Call(positional, named, call.site, call.open))
+
+
+@model("pl.run_state")
+def _run_state(ev: Evaluator, call: Call) -> Value:
+    def as_state(leaf: Value) -> Value:
+        if isinstance(leaf, Term) and leaf.kind is None:
+            return unknown()
+        scope = Launch(call, call, ev.context(), None, {})
+        space = None if isinstance(leaf, Buffer) else unknown()
+        return RefMaker(ev, scope, space).refs("state", [leaf])[0]
+
+    def run(given: Call) -> Value:
+        initial = given.get(0, "args")
+        ev.apply(call.get(0, "f"), given.site, map_tree(ev, as_state, initial))
+        return results(ev, initial)
+
+    return Native(run, call.get(0, "f"))

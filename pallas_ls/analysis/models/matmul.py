@@ -1,0 +1,151 @@
+"""Matrix products of values."""
+
+from pallas_ls.analysis import shapes
+from pallas_ls.analysis.arguments import Call
+from pallas_ls.analysis.conversions import array_dtype, as_array, common_dtype
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.evaluator import Evaluator
+from pallas_ls.analysis.library import model
+from pallas_ls.analysis.sequences import exact_items
+from pallas_ls.analysis.terms import Kind, Value, derive, unknown
+from pallas_ls.analysis.values import Array, Shape
+
+# Each side's contracted axes, then each side's batch axes.
+Dimensions = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...], tuple[int, ...]]
+
+
+def _emit_dot(
+    ev: Evaluator,
+    call: Call,
+    operands: tuple[Array, Array],
+    dimensions: Dimensions | None,
+    shape: Shape,
+    result_position: int | None = None,
+    dtype: Value = None,
+) -> Value:
+    """`dtype` is the result's, for a function that chooses it by itself."""
+    common = common_dtype(ev, *(operand.dtype for operand in operands))
+    preferred = call.get(result_position, "preferred_element_type")
+    site = call.site_of(result_position, "preferred_element_type")
+    if dtype is None:
+        dtype = common if preferred is None else array_dtype(ev, preferred, site)
+    return ev.emit(
+        "dot",
+        operands,
+        ev.array(dtype, shape),
+        call,
+        common,
+        dimensions=dimensions,
+        preferred=preferred is not None,
+        preferred_site=site,
+        precision=call.get(result_position and result_position - 1, "precision"),
+    )
+
+
+def _result_shape(left: Shape, right: Shape, dimensions: Dimensions | None) -> Shape:
+    if not (isinstance(left, tuple) and isinstance(right, tuple) and dimensions):
+        return None
+    left_sum, right_sum, left_batch, right_batch = dimensions
+    if shapes.axes_of(left, left_sum + left_batch) is None:
+        return None
+    return (
+        *(left[i] for i in left_batch),
+        *(size for i, size in enumerate(left) if i not in left_sum + left_batch),
+        *(size for i, size in enumerate(right) if i not in right_sum + right_batch),
+    )
+
+
+def _operands(ev: Evaluator, call: Call) -> tuple[Array, Array]:
+    names = ("lhs", "rhs") if call.name.startswith("lax.") else ("a", "b")
+    return as_array(ev, call.get(0, names[0])), as_array(ev, call.get(1, names[1]))
+
+
+@model("jnp.dot jnp.matmul Array.dot lax.dot lax.dot_general")
+def _dot(ev: Evaluator, call: Call) -> Value:
+    left, right = operands = _operands(ev, call)
+    is_general = call.name == "lax.dot_general"
+    numbers = call.get(2 if is_general else None, "dimension_numbers")
+    if numbers is not None:
+        dimensions = _dimension_numbers(ev, numbers)
+    else:
+        dimensions = _matrix_dimensions(left.shape, right.shape, call.name == "jnp.matmul")
+    if dimensions is None and numbers is None and () in (left.shape, right.shape):
+        dimensions = ((), (), (), ())
+    shape = _result_shape(left.shape, right.shape, dimensions)
+    position = 4 if is_general else 3 if call.name == "lax.dot" else None
+    return _emit_dot(ev, call, operands, dimensions, shape, position)
+
+
+def _dimension_numbers(ev: Evaluator, numbers: Value) -> Dimensions | None:
+    pairs = [exact_items(ev, pair) for pair in exact_items(ev, numbers) or ()]
+    sides = [exact_items(ev, side) for pair in pairs for side in pair or ()]
+    axes = [side for side in sides if side is not None and all(type(i) is int for i in side)]
+    return (axes[0], axes[1], axes[2], axes[3]) if len(axes) == len(sides) == 4 else None
+
+
+def _matrix_dimensions(left: Shape, right: Shape, batched: bool) -> Dimensions | None:
+    if not (isinstance(left, tuple) and isinstance(right, tuple) and left and right):
+        return None
+    batch: tuple[int, ...] = ()
+    if batched and len(right) > 2:
+        if len(left) != len(right) or 1 in left[:-2] + right[:-2]:
+            return None
+        batch = tuple(range(len(left) - 2))
+    return (len(left) - 1,), (max(len(right) - 2, 0),), batch, batch
+
+
+@model("jnp.einsum")
+def _einsum(ev: Evaluator, call: Call) -> Value:
+    arrays = [as_array(ev, value) for value in call.args[1:]]
+    formula = call.get(0, "subscripts")
+    if not arrays or not isinstance(formula, str):
+        return unknown()
+    inputs, arrow, output = formula.replace(" ", "").partition("->")
+    if len(arrays) != 2 or inputs.count(",") != 1:
+        preferred = call.get(None, "preferred_element_type")
+        common = common_dtype(ev, *(array.dtype for array in arrays))
+        result = ev.array(common if preferred is None else array_dtype(ev, preferred), None)
+        return ev.emit(call.name, tuple(arrays), result, call, common)
+    left, right = inputs.split(",")
+    dimensions, shape = None, None
+    if arrow and "." not in formula:
+        summed = [letter for letter in left if letter in right and letter not in output]
+        batch = [letter for letter in left if letter in right and letter in output]
+        a, b, c, d = (
+            tuple(map(side.index, some)) for some in (summed, batch) for side in (left, right)
+        )
+        dimensions = (a, b, c, d)
+        sizes = {
+            letter: size
+            for letters, array in zip((left, right), arrays, strict=True)
+            if isinstance(array.shape, tuple)
+            for letter, size in zip(letters, array.shape, strict=False)
+        }
+        shape = tuple(sizes.get(letter, shapes.unknown_size()) for letter in output)
+    return _emit_dot(ev, call, (arrays[0], arrays[1]), dimensions, shape)
+
+
+@model("pl.dot pltriton.dot")
+def _pallas_dot(ev: Evaluator, call: Call) -> Value:
+    left, right = operands = _operands(ev, call)
+    flags = (call.get(2, "trans_a", False), call.get(3, "trans_b", False))
+    dimensions: Dimensions | None = None
+    if all(isinstance(flag, bool) for flag in flags):
+        dimensions = ((0 if flags[0] else 1,), (1 if flags[1] else 0,), (), ())
+    dtype = derive(_wide_result, common_dtype(ev, left.dtype, right.dtype), kind=Kind.DTYPE)
+    shape = _result_shape(left.shape, right.shape, dimensions)
+    return _emit_dot(ev, call, operands, dimensions, shape, dtype=dtype)
+
+
+def _wide_result(dtype: DType) -> DType:
+    return DType(
+        "int32" if dtype.is_integer else "float64" if dtype.name == "float64" else "float32"
+    )
+
+
+@model("plgpu.mma")
+def _mma(ev: Evaluator, call: Call) -> Value:
+    operands = tuple(as_array(ev, value) for value in call.args)
+    if len(operands) != 3:
+        return unknown()
+    return ev.emit(call.name, operands, ev.array(operands[0].dtype, operands[0].shape), call)

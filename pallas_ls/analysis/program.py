@@ -1,0 +1,112 @@
+"""Evaluates a module: its top level, then each function that a caller elsewhere could reach."""
+
+import ast
+import logging
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+
+from pallas_ls.analysis import models, python  # noqa: F401 (they fill the evaluator's tables)
+from pallas_ls.analysis.evaluator import Evaluator, Importer, OutOfFuel
+from pallas_ls.analysis.python.imports import module_scope
+from pallas_ls.analysis.signatures import example_call, symbolic_call
+from pallas_ls.analysis.terms import CALLER, OPAQUE, Value
+from pallas_ls.analysis.trace import Trace
+from pallas_ls.analysis.values import Function, Native, Partial
+from pallas_ls.source.directives import examples_above
+from pallas_ls.source.syntax import Module
+
+__all__ = ["Importer", "evaluate"]
+logger = logging.getLogger(__name__)
+
+# In statements and loop passes. The largest real kernel seen takes about a tenth of the first.
+FUEL_PER_ENTRY = 150_000
+FUEL_PER_MODULE = 600_000
+# Each evaluated call takes some twenty Python frames.
+RECURSION_LIMIT = 6000
+_WORD = re.compile(r"\w+")
+
+
+def evaluate(module: Module, importer: Importer | None = None) -> Trace:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
+    return _Program(module, importer).run()
+
+
+class _Program:
+    def __init__(self, module: Module, importer: Importer | None) -> None:
+        self.ev = Evaluator(module, importer)
+        self.module = module
+        self.fuel = FUEL_PER_MODULE
+        self.mentions = Counter(_WORD.findall(module.source.text))
+
+    def run(self) -> Trace:
+        ev = self.ev
+        self._attempt(lambda: module_scope(ev, self.module))
+        functions = list(ev.definitions)
+        for function in functions:
+            for example in examples_above(function.site):
+                self._attempt(lambda: self._run_example(function, example))  # noqa: B023
+        # Callers go before what they call, which is usually defined above them.
+        functions.sort(key=lambda f: (_is_private(f), _looks_like_kernel(f), -f.site.span.start))
+        for function in functions:
+            if _is_private(function) or _looks_like_kernel(function):
+                self._finish_postponed()
+            if rests_on := self._reason_to_enter(function):
+                self._attempt(lambda: self._enter(function, rests_on))  # noqa: B023
+        self._finish_postponed()
+        return ev.trace
+
+    def _reason_to_enter(self, function: Function) -> int:
+        """What the function's arguments rest on, or 0 if trying it would tell nothing new."""
+        visits = self.ev.visits.get(function.node)
+        if visits is None:
+            # A private function that is used, though not reached, has callers that decide.
+            used = _is_private(function) and self.mentions[function.name] > 1
+            return OPAQUE if used else CALLER
+        is_open_wrapper = visits.launches and not (visits.with_symbols or visits.in_kernel)
+        has_parameters = function.node.args.args or function.node.args.kwonlyargs
+        return CALLER if is_open_wrapper and has_parameters and not _is_private(function) else 0
+
+    def _enter(self, function: Function, rests_on: int, depth: int = 0) -> None:
+        call = symbolic_call(self.ev, function, rests_on)
+        named = function.closure.slots.get(function.name)
+        # Through `custom_vjp`, so that the backward rule is tried too.
+        is_wrapped = isinstance(named, Native) and named.wrapped is function and named.attributes
+        result = self.ev.call(named if is_wrapped else function, call)
+        while isinstance(result, Native | Partial) and depth == 0:
+            result = result.wrapped if isinstance(result, Native) else None
+        if isinstance(result, Function) and result.node not in self.ev.visits and depth < 2:
+            self._enter(result, rests_on, depth + 1)
+
+    def _run_example(self, function: Function, example: ast.Call) -> None:
+        named = function.closure.slots.get(function.name)
+        callee = named if isinstance(named, Native) and not function.owner else function
+        self.ev.call(callee, example_call(self.ev, function, example))
+
+    def _finish_postponed(self) -> None:
+        postponed = self.ev.postponed
+        while postponed and self.fuel > 0:
+            self._attempt(postponed.pop(next(iter(postponed))))
+
+    def _attempt(self, work: Callable[[], Value]) -> None:
+        """What was traced before the work ran out of fuel, or of stack, still holds."""
+        ev = self.ev
+        granted = ev.fuel = min(self.fuel, FUEL_PER_ENTRY)
+        try:
+            with suppress(OutOfFuel, RecursionError), ev.using(block=ev.block, scope=ev.scope):
+                ev.aside(work)
+        except Exception:
+            logger.exception("Could not evaluate part of %s", self.module.path or "a file")
+        self.fuel -= granted - ev.fuel
+
+
+def _is_private(function: Function) -> bool:
+    return function.name.startswith("_") and not function.name.startswith("__")
+
+
+def _looks_like_kernel(function: Function) -> bool:
+    """Only the order of trying depends on this."""
+    parameters = function.node.args.args
+    return any(p.arg.endswith(("_ref", "_gmem", "_smem", "_hbm", "_vmem")) for p in parameters)

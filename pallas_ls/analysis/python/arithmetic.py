@@ -1,0 +1,237 @@
+"""Operators and comparisons, on whatever the operands turn out to be."""
+
+import ast
+import operator
+
+from pallas_ls.analysis.arguments import Call
+from pallas_ls.analysis.conversions import truth
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
+from pallas_ls.analysis.library import MODELS
+from pallas_ls.analysis.operators import BINARY, COMPARISONS, UNARY, equal, result_kind
+from pallas_ls.analysis.sequences import MAX_ITEMS, concatenate, content, merge_entries, spread
+from pallas_ls.analysis.terms import (
+    Choice,
+    Kind,
+    Symbol,
+    Term,
+    Value,
+    both,
+    combine,
+    derive,
+    either,
+    is_none,
+    kind_of,
+    leaves,
+    map_leaves,
+    negate,
+    unknown,
+)
+from pallas_ls.analysis.values import (
+    Api,
+    Array,
+    Buffer,
+    Class,
+    DictValue,
+    Function,
+    Gap,
+    Instance,
+    ListValue,
+    Made,
+    Ragged,
+    Ref,
+    has_gap,
+)
+from pallas_ls.source.syntax import Site
+
+_PLAIN = (int, float, complex, str, bytes, Term)
+_COMPARABLE = (*_PLAIN, DType, type(None))
+_SEQUENCES = (tuple, Ragged, ListValue)
+_PYTHON_TYPES = {"float": "float64", "int": "int64", "bool": "bool"}
+
+
+def is_array(value: Value) -> bool:
+    if type(value) is Array:
+        return True
+    if isinstance(value, Choice):
+        return any(map(is_array, value.leaves))
+    return isinstance(value, Term) and value.kind is Kind.ARRAY
+
+
+def _on_arrays(ev: Evaluator, name: str, site: Site, *operands: Value) -> Value:
+    return MODELS[name].run(ev, Call(operands, {}, site, name=name))
+
+
+@handles(NODES, ast.BinOp)
+def _binary(ev: Evaluator, node: ast.BinOp) -> Value:
+    return binary(ev, node.op, ev.evaluate(node.left), ev.evaluate(node.right), ev.site(node))
+
+
+def binary(ev: Evaluator, op: ast.operator, left: Value, right: Value, site: Site) -> Value:
+    function, name = BINARY[type(op)]
+    if is_array(left) or is_array(right):
+        return _on_arrays(ev, name, site, left, right)
+    if isinstance(op, ast.MatMult):
+        if isinstance(left, Buffer | Api | Made):
+            return left  # `space @ mesh` only says whose memory it is.
+        return _on_arrays(ev, name, site, left, right)
+    kinds = {type(leaf) for operand in (left, right) for leaf in leaves(operand)}
+    if kinds.intersection(_SEQUENCES) or Kind.SHAPE in (kind_of(left), kind_of(right)):
+        return _on_sequences(ev, op, left, right, as_list=ListValue in kinds)
+    if DictValue in kinds:
+        return DictValue(merge_entries(content(ev, left), content(ev, right)))
+    if isinstance(left, _PLAIN) and isinstance(right, _PLAIN):
+        return derive(function, left, right, kind=result_kind(function, left, right))
+    return unknown(left, right)
+
+
+def _on_sequences(
+    ev: Evaluator, op: ast.operator, left: Value, right: Value, as_list: bool
+) -> Value:
+    left, right = content(ev, left), content(ev, right)
+    if isinstance(op, ast.Add):
+        held = concatenate(left, right)
+    elif isinstance(op, ast.Mult):
+        held = combine(_repeat, left, right)
+    else:
+        return unknown()
+    return ListValue(held) if as_list else held
+
+
+def _repeat(left: Value, right: Value) -> Value:
+    held, count = (left, right) if isinstance(left, tuple | Ragged) else (right, left)
+    if isinstance(held, tuple):
+        if isinstance(count, int) and len(held) * count <= MAX_ITEMS and count > -MAX_ITEMS:
+            return held * min(count, MAX_ITEMS)
+        if len(held) == 1:
+            return Ragged((), Gap(held[0]), ())
+    return Ragged((), Gap(), ())
+
+
+@handles(NODES, ast.UnaryOp)
+def _unary(ev: Evaluator, node: ast.UnaryOp) -> Value:
+    operand = ev.evaluate(node.operand)
+    if isinstance(node.op, ast.Not):
+        return negate(truth(ev, operand, ev.site(node.operand)))
+    function, name = UNARY[type(node.op)]
+    if is_array(operand):
+        return _on_arrays(ev, name, ev.site(node), operand)
+    if isinstance(operand, _PLAIN):
+        return derive(function, operand, kind=result_kind(function, operand))
+    return unknown()
+
+
+@handles(NODES, ast.Compare)
+def _compare(ev: Evaluator, node: ast.Compare) -> Value:
+    left, site = ev.evaluate(node.left), ev.site(node)
+    outcome: Value = True
+    for op, operand in zip(node.ops, node.comparators, strict=True):
+        right = ev.evaluate(operand)
+        step = _compare_pair(ev, op, left, right, site)
+        if len(node.ops) == 1:
+            return step
+        # In a chain, Python takes the truth of every link but the last.
+        is_last = operand is node.comparators[-1] and isinstance(step, Array)
+        outcome = both(outcome, unknown(kind=Kind.BOOL) if is_last else truth(ev, step, site))
+        left = right
+    return outcome
+
+
+def _compare_pair(ev: Evaluator, op: ast.cmpop, left: Value, right: Value, site: Site) -> Value:
+    kind = type(op)
+    if kind is ast.Is or kind is ast.IsNot:
+        outcome = combine(_identical, left, right)
+    elif kind is ast.In or kind is ast.NotIn:
+        outcome = map_leaves(lambda held: _contains(ev, held, left), content(ev, right))
+    elif (is_array(left) or is_array(right)) and left is not None and right is not None:
+        return _on_arrays(ev, COMPARISONS[kind], site, left, right)
+    elif kind is ast.Eq or kind is ast.NotEq:
+        outcome = equals(ev, left, right)
+    else:
+        # All four orderings become `<`, so that `a > b` is known to exclude `a <= b`.
+        operands = (left, right) if kind is ast.Lt or kind is ast.GtE else (right, left)
+        outcome = _less(ev, *operands)
+    return (
+        negate(outcome) if kind in (ast.IsNot, ast.NotIn, ast.NotEq, ast.LtE, ast.GtE) else outcome
+    )
+
+
+def _less(ev: Evaluator, left: Value, right: Value) -> Value:
+    left, right = content(ev, left), content(ev, right)
+    parts = [item for side in (left, right) if isinstance(side, tuple) for item in side]
+    if all(isinstance(side, (*_PLAIN, tuple)) for side in (left, right)) and all(
+        isinstance(item, int | str) for item in parts
+    ):
+        return derive(operator.lt, left, right, kind=Kind.BOOL)
+    return unknown(left, right, *parts, kind=Kind.BOOL)
+
+
+def _identical(left: Value, right: Value) -> Value:
+    if left is None or right is None:
+        other = right if left is None else left
+        if isinstance(other, Ref):
+            return other.absent
+        if isinstance(other, Api) and not other.is_pallas:
+            return unknown(kind=Kind.BOOL)
+        if isinstance(other, Term) and (isinstance(other, Symbol) or other.kind is None):
+            return other.kind is not Kind.SHAPE and is_none(other)
+        return other is None
+    if isinstance(left, Term) or isinstance(right, Term):
+        return _equal_leaves(left, right) if left is not right else True
+    return left == right if isinstance(left, Api | DType | int | str) else left is right
+
+
+def equals(ev: Evaluator, left: Value, right: Value) -> Value:
+    """`left == right` as a condition."""
+
+    def compare(first: Value, second: Value) -> Value:
+        if isinstance(first, tuple) and isinstance(second, tuple):
+            outcome: Value = len(first) == len(second)
+            for pair in zip(first, second, strict=False):
+                outcome = both(outcome, equals(ev, *pair))
+            return outcome
+        return _equal_leaves(first, second)
+
+    return combine(compare, content(ev, left), content(ev, right))
+
+
+def _equal_leaves(left: Value, right: Value) -> Value:
+    if left is right:
+        return True
+    if left is None or right is None:
+        return _identical(left, right)
+    left, right = _comparable(left), _comparable(right)
+    if isinstance(right, Term) and not isinstance(left, Term):
+        left, right = right, left
+    if _has_plain_equality(left) and _has_plain_equality(right):
+        return derive(equal, left, right, kind=Kind.BOOL)
+    return unknown(left, right, kind=Kind.BOOL)
+
+
+def _comparable(value: Value) -> Value:
+    is_python_type = isinstance(value, Api) and value.name in _PYTHON_TYPES
+    return DType(_PYTHON_TYPES[value.name]) if is_python_type else value
+
+
+def _has_plain_equality(value: Value) -> bool:
+    if isinstance(value, Instance):
+        return "_name_" in value.slots  # A member of an enum.
+    if isinstance(value, Api):
+        return value.is_pallas
+    if isinstance(value, tuple):
+        return all(isinstance(item, int | str) for item in value)
+    return isinstance(value, (*_COMPARABLE, Class, Function))
+
+
+def _contains(ev: Evaluator, held: Value, item: Value) -> Value:
+    if isinstance(held, str | range):
+        if isinstance(item, _PLAIN) and not isinstance(item, float | complex):
+            return derive(operator.contains, held, item, kind=Kind.BOOL)
+        return unknown(kind=Kind.BOOL)
+    members = sorted(held, key=repr) if isinstance(held, frozenset) else spread(held)
+    if has_gap(members) or is_array(item):
+        return unknown(held, item, kind=Kind.BOOL)
+    outcome: Value = False
+    for member in reversed(members):
+        outcome = either(equals(ev, item, member), outcome)
+    return outcome

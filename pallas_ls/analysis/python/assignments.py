@@ -1,0 +1,156 @@
+"""Assignment in all its forms."""
+
+import ast
+
+from pallas_ls.analysis.arguments import Mismatch
+from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
+from pallas_ls.analysis.python.arithmetic import binary
+from pallas_ls.analysis.python.names import bind_name
+from pallas_ls.analysis.python.subscripts import get_item, set_item
+from pallas_ls.analysis.sequences import (
+    concatenate,
+    consume,
+    content,
+    item_of,
+    new_list,
+    spread,
+)
+from pallas_ls.analysis.terms import Choice, Kind, Symbol, Term, Value, part, unknown
+from pallas_ls.analysis.values import (
+    Container,
+    Gap,
+    Instance,
+    ListValue,
+    Ref,
+    has_gap,
+)
+
+
+@handles(NODES, ast.Assign)
+def _assign(ev: Evaluator, node: ast.Assign) -> Value:
+    value = ev.evaluate(node.value)
+    # The parser leaves `name = ...` for a statement that is half typed.
+    for target in node.targets:
+        assign(ev, target, unknown() if value is ... and _is_broken(ev, node) else value, node)
+    return False
+
+
+def _is_broken(ev: Evaluator, node: ast.stmt) -> bool:
+    start = ev.site(node).span.start
+    return any(span.start <= start <= span.end for span in ev.block.module.broken)
+
+
+@handles(NODES, ast.AnnAssign)
+def _annotated(ev: Evaluator, node: ast.AnnAssign) -> Value:
+    if node.value:
+        assign(ev, node.target, ev.evaluate(node.value), node)
+    return False
+
+
+@handles(NODES, ast.NamedExpr)
+def _walrus(ev: Evaluator, node: ast.NamedExpr) -> Value:
+    value = ev.evaluate(node.value)
+    assign(ev, node.target, value)
+    return value
+
+
+@handles(NODES, ast.AugAssign)
+def _augmented(ev: Evaluator, node: ast.AugAssign) -> Value:
+    target, site = node.target, ev.site(node)
+    if isinstance(target, ast.Subscript):
+        owner, index = ev.evaluate(target.value), ev.evaluate(target.slice)
+        old = get_item(ev, owner, index, ev.site(target))
+        set_item(ev, owner, index, binary(ev, node.op, old, ev.evaluate(node.value), site), site)
+        return False
+    old, operand = ev.evaluate(target), ev.evaluate(node.value)
+    if isinstance(old, ListValue) and isinstance(node.op, ast.Add):
+        ev.write(old, "content", concatenate(content(ev, old), consume(ev, operand)))
+    else:
+        assign(ev, target, binary(ev, node.op, old, operand, site))
+    return False
+
+
+@handles(NODES, ast.Delete)
+def _delete(ev: Evaluator, node: ast.Delete) -> Value:
+    for target in node.targets:
+        if isinstance(target, ast.Subscript):
+            owner = ev.evaluate(target.value)
+            if isinstance(owner, Container):
+                ev.write(owner, "content", unknown())
+    return False
+
+
+def assign(
+    ev: Evaluator, target: ast.expr, value: Value, statement: ast.stmt | None = None
+) -> None:
+    if type(target) is ast.Name:
+        bind_name(ev, target.id, value)
+    elif isinstance(target, ast.Tuple | ast.List):
+        ev.split_present(consume(ev, value), lambda held: _unpack(ev, target, held))
+    elif isinstance(target, ast.Subscript):
+        owner, index = ev.evaluate(target.value), ev.evaluate(target.slice)
+        set_item(ev, owner, index, value, ev.site(statement or target))
+    elif isinstance(target, ast.Attribute):
+        owner = ev.evaluate(target.value)
+        if isinstance(owner, Instance):
+            ev.write(owner, target.attr, value)
+        elif isinstance(owner, Symbol):
+            owner.derived[target.attr] = unknown()
+
+
+def _unpack(ev: Evaluator, target: ast.Tuple | ast.List, held: Value) -> None:
+    targets = target.elts
+    star = next((i for i, t in enumerate(targets) if isinstance(t, ast.Starred)), None)
+    before = len(targets) if star is None else star
+    after = 0 if star is None else len(targets) - star - 1
+    if isinstance(held, Term) and not isinstance(held, Choice):
+        kind = Kind.INT if held.kind is Kind.SHAPE else None
+        head = [part(held, i, kind) for i in range(before)]
+        values = [
+            *head,
+            *[Gap()] * (star is not None),
+            *(part(held, i, kind) for i in range(-after, 0)),
+        ]
+    else:
+        values = spread(held)
+    if has_gap(values):
+        values = _fill_gap(values, before, after, starred=star is not None)
+    elif len(values) < before + after or (star is None and len(values) > before):
+        _note_mismatch(ev, target, values, before + after)
+        values = _fill_gap([Gap()], before, after, starred=star is not None)
+    if star is not None:
+        values[star : len(values) - after] = [new_list(values[star : len(values) - after])]
+    for inner, value in zip(targets, values, strict=True):
+        assign(ev, inner.value if isinstance(inner, ast.Starred) else inner, value)
+
+
+def _fill_gap(values: list[Value], before: int, after: int, starred: bool) -> list[Value]:
+    position = next(i for i, value in enumerate(values) if isinstance(value, Gap))
+    head, gap, tail = values[:position], values[position], values[position + 1 :]
+    if not starred:
+        count = before - len(head) - len(tail)
+        if count < 0:
+            return [unknown() for _ in range(before)]
+        return [*head, *(_sample(gap) for _ in range(count)), *tail]
+    if len(head) < before or len(tail) < after:
+        # Items at one end may be needed to fill the other.
+        lead = [*head[:before], *(unknown() for _ in range(before - len(head)))]
+        trail = [
+            *(unknown() for _ in range(after - len(tail))),
+            *tail[len(tail) - min(after, len(tail)) :],
+        ]
+        return [*lead, Gap(), *trail]
+    return values
+
+
+def _sample(gap: Gap) -> Value:
+    item = item_of(gap)
+    # Two items of one sequence are alike, but not the same number.
+    return unknown(kind=item.kind) if isinstance(item, Term) else item
+
+
+def _note_mismatch(ev: Evaluator, target: ast.expr, values: list[Value], wanted: int) -> None:
+    if ev.launch and any(isinstance(value, Ref) for value in values):
+        names = [ast.unparse(name) for name in target.elts[len(values) :]]  # type: ignore[attr-defined]
+        mismatch = Mismatch(None, ev.site(target), len(values), names, max(len(values) - wanted, 0))
+        ev.launch.mismatches.append((mismatch, ev.context()))

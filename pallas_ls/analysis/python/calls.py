@@ -1,0 +1,272 @@
+"""Defining functions, and calling anything."""
+
+import ast
+from dataclasses import replace
+
+from pallas_ls.analysis.arguments import Call, Mismatch, bind
+from pallas_ls.analysis.conversions import array_dtype, as_array
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.evaluator import CALLERS, NODES, Evaluator, Visits, handles
+from pallas_ls.analysis.library import MODELS
+from pallas_ls.analysis.python.displays import elements
+from pallas_ls.analysis.python.names import bind_name, note_use
+from pallas_ls.analysis.python.statements import RESULT, RETURNED, YIELDS
+from pallas_ls.analysis.scenarios import in_scenarios
+from pallas_ls.analysis.sequences import content, merge_entries, spread
+from pallas_ls.analysis.terms import (
+    CALLER,
+    MISSING,
+    Apply,
+    Choice,
+    Kind,
+    Symbol,
+    Term,
+    Value,
+    unknown,
+)
+from pallas_ls.analysis.trace import ApiUse, Frame
+from pallas_ls.analysis.values import (
+    Api,
+    Array,
+    Container,
+    Entries,
+    Function,
+    Gap,
+    Native,
+    Partial,
+    Ref,
+    Scope,
+    api,
+    has_gap,
+)
+from pallas_ls.source.syntax import Site
+
+MAX_CALL_DEPTH = 32
+MAX_RECURSION = 3
+MAX_EXACT_ALTERNATIVES = 3
+
+
+@handles(NODES, ast.Lambda)
+def _lambda(ev: Evaluator, node: ast.Lambda | ast.FunctionDef) -> Function:
+    spec = node.args
+    names = [parameter.arg for parameter in (*spec.posonlyargs, *spec.args)]
+    written = [
+        *zip(names[len(names) - len(spec.defaults) :], spec.defaults, strict=True),
+        *zip((parameter.arg for parameter in spec.kwonlyargs), spec.kw_defaults, strict=True),
+    ]
+    defaults = {name: ev.evaluate(default) for name, default in written if default}
+    closure = ev.scope
+    while closure.is_class and closure.parent:
+        closure = closure.parent
+    return Function(node, ev.block, closure, defaults)
+
+
+@handles(NODES, ast.FunctionDef, ast.AsyncFunctionDef)
+def _define(ev: Evaluator, node: ast.FunctionDef) -> Value:
+    decorators = [(ev.evaluate(written), ev.site(written)) for written in node.decorator_list]
+    function = _lambda(ev, node)
+    if ev.frame is None and ev.block.module is ev.trace.module:
+        ev.definitions.append(function)
+    if ev.scope.is_class:
+        ev.scope.methods.append(function)
+    value: Value = function
+    for decorator, site in reversed(decorators):
+        if _is_unknown(decorator):
+            # Most decorators keep a function's meaning; one inside a function may also call it.
+            function.disguised = True
+            if ev.frame:
+                escape(ev, [value], site)
+        else:
+            value = ev.apply(decorator, site, value)
+    bind_name(ev, node.name, value)
+    return False
+
+
+def _is_unknown(callee: Value) -> bool:
+    if isinstance(callee, Partial):
+        return _is_unknown(callee.function)
+    if isinstance(callee, Api):
+        return callee.name not in MODELS
+    return isinstance(callee, Symbol | Apply)
+
+
+@handles(NODES, ast.Call)
+def _call(ev: Evaluator, node: ast.Call) -> Value:
+    callee, args, site = ev.evaluate(node.func), elements(ev, node.args), ev.site(node)
+    named, unpacked = {}, None
+    for keyword in node.keywords:
+        value = ev.evaluate(keyword.value)
+        if keyword.arg:
+            named[keyword.arg] = value
+        else:
+            unpacked = merge_entries(unpacked or Entries({}), content(ev, value))
+    if unpacked is None and type(args) is tuple:
+        return ev.call(callee, Call(args, named, site, False, 0))
+
+    def run() -> Value:
+        extra = ev.narrow(unpacked) or Entries({})
+        known = extra.items if isinstance(extra, Entries) else {}
+        kwargs = named | {key: value for key, value in known.items() if isinstance(key, str)}
+        is_open = not isinstance(extra, Entries)
+        return ev.call(callee, Call(spread(ev.narrow(args)), kwargs, site, is_open, 0))
+
+    choices = [held for held in (args, unpacked) if isinstance(held, Choice)]
+    if len(choices) == 1 and len(choices[0].leaves) <= MAX_EXACT_ALTERNATIVES:
+        return ev.split(choices[0], lambda _: run())
+    return in_scenarios(ev, choices, run)
+
+
+@handles(CALLERS, Function)
+def _call_function(ev: Evaluator, function: Function, call: Call) -> Value:
+    callers = [frame.function.node for frame in ev.context().frames()]
+    if len(callers) > MAX_CALL_DEPTH or callers.count(function.node) >= MAX_RECURSION:
+        return _call_unknown(ev, function, replace(call, args=(), kwargs={}))
+    visits = ev.visits.setdefault(function.node, Visits())
+    visits.in_kernel |= ev.launch is not None
+    bound = bind(function, call)
+    if isinstance(bound, Mismatch):
+        if ev.launch and not function.disguised and Ref in map(type, call.args):
+            ev.launch.mismatches.append((bound, ev.context()))
+        return unknown()
+    if _is_abstract(function):
+        return unknown()
+    if ev.launch is None:
+        visits.with_symbols |= any(map(_is_chosen_by_caller, bound.values()))
+    scope = Scope(function.closure, function)
+    scope.slots.update(bound)
+    scope.slots[RETURNED] = False
+    outer, launches = (ev.scope, ev.block, ev.frame), len(ev.trace.launches)
+    ev.scope, ev.block, ev.frame = scope, function.block, Frame(call.site, function, ev.frame)
+    try:
+        return _run_body(ev, function.node, scope)
+    finally:
+        ev.scope, ev.block, ev.frame = outer
+        visits.launches |= len(ev.trace.launches) > launches
+
+
+def _run_body(ev: Evaluator, node: ast.FunctionDef | ast.Lambda, scope: Scope) -> Value:
+    if isinstance(node, ast.Lambda):
+        ev.spend(1)
+        return ev.evaluate(node.body)
+    left = ev.run(node.body)
+    if YIELDS in scope.slots:
+        return unknown()
+    result = scope.slots.get(RESULT)
+    return result if left is True else ev.branch(left, lambda: ev.narrow(result), lambda: None)
+
+
+def _is_abstract(function: Function) -> bool:
+    """A method that only raises or passes is there to be overridden."""
+    if function.owner is None or isinstance(function.node, ast.Lambda):
+        return False
+    return all(
+        isinstance(statement, ast.Raise | ast.Pass)
+        or (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
+        for statement in function.node.body
+    )
+
+
+def _is_chosen_by_caller(value: Value) -> bool:
+    term = value.dtype if isinstance(value, Array) else value
+    return isinstance(term, Term) and bool(term.rests_on & CALLER)
+
+
+@handles(CALLERS, Partial)
+def _call_partial(ev: Evaluator, partial: Partial, call: Call) -> Value:
+    return ev.call(partial.function, call.through(partial))
+
+
+@handles(CALLERS, Native)
+def _call_native(ev: Evaluator, native: Native, call: Call) -> Value:
+    return native.run(call)
+
+
+@handles(CALLERS, Choice)
+def _call_choice(ev: Evaluator, callee: Choice, call: Call) -> Value:
+    if callee.kind is Kind.DTYPE:
+        return _call_dtype(ev, callee, call)
+    return ev.split_present(callee, lambda arm: ev.call(arm, call))
+
+
+@handles(CALLERS, DType)
+def _call_dtype(ev: Evaluator, dtype: Value, call: Call) -> Value:
+    """`jnp.float32(1)`; NumPy's scalar types stay on the host."""
+    if len(call.args) != 1 or has_gap(call.args):
+        return unknown()
+    if isinstance(dtype, DType) and dtype.origin and _is_numpy(ev, dtype.origin):
+        value = as_array(ev, call.args[0])
+        return Array(array_dtype(ev, dtype), value.shape, static=True, constant=value.constant)
+    return ev.call(api("jnp.asarray"), Call((call.args[0], dtype), {}, call.site))
+
+
+def _is_numpy(ev: Evaluator, origin: Site) -> bool:
+    name = getattr(getattr(origin.node, "value", None), "id", "")
+    module = ev.module_scopes[origin.module].slots.get(name)
+    return isinstance(module, Api) and module.name != "jnp"
+
+
+@handles(CALLERS, Api)
+def _call_library(ev: Evaluator, callee: Api, call: Call) -> Value:
+    call = Call(call.args, call.kwargs, call.site, call.open, call.bound, callee.name)
+    if callee.is_pallas:
+        note_use(ev, ApiUse(callee, call.site, ev.context(), call))
+    found = MODELS.get(callee.name)
+    if found and found.raw:
+        return found.run(ev, call)
+    if found is None or has_gap(call.args):
+        arrays = tuple(argument for argument in call.args if type(argument) is Array)
+        if arrays and ev.launch:
+            ev.emit(callee.name, arrays, None, call, arrays[0].dtype)
+        return _call_unknown(ev, callee, call)
+    return _call_model(ev, callee, call)
+
+
+def _call_model(ev: Evaluator, callee: Api, call: Call) -> Value:
+    """Runs the model once for each alternative that it could not take as one value."""
+    for value in (*call.args, *call.kwargs.values()):
+        if type(value) is Choice and not _is_one_value(value):
+
+            def with_arm(arm: Value, value: Value = value) -> Value:
+                args = [arm if argument is value else argument for argument in call.args]
+                kwargs = {key: arm if item is value else item for key, item in call.kwargs.items()}
+                return _call_model(ev, callee, replace(call, args=args, kwargs=kwargs))
+
+            return ev.split(value, with_arm)
+    return MODELS[callee.name].run(ev, call)
+
+
+def _is_one_value(value: Choice) -> bool:
+    present = [leaf for leaf in value.leaves if leaf is not None]
+    if all(isinstance(leaf, Array) for leaf in present):
+        return True
+    return all(isinstance(leaf, Array | DType | Term | int | float) for leaf in value.leaves)
+
+
+@handles(CALLERS, Symbol)
+def _call_unknown(ev: Evaluator, callee: Value, call: Call) -> Value:
+    if isinstance(callee, Term) and callee.kind is Kind.DTYPE:
+        return _call_dtype(ev, callee, call)
+    values = [*call.args, *call.kwargs.values()]
+    if isinstance(callee, Symbol):
+        values += callee.inputs
+    escape(ev, values, call.site)
+    return unknown(callee, *values, site=call.site)
+
+
+def escape(ev: Evaluator, values: list[Value], site: Site, depth: int = 2) -> None:
+    """Code that is not followed may use these arrays, and call these functions with anything."""
+    for value in values:
+        if isinstance(value, Array):
+            value.escaped = True
+        elif isinstance(value, tuple | Container) and depth:
+            escape(ev, spread(content(ev, value)), site, depth - 1)
+        elif isinstance(value, Function | Partial):
+            function = value.function if isinstance(value, Partial) else value
+            if isinstance(function, Function) and function.closure.parent is not None:
+                _try_out(ev, value, site)
+
+
+def _try_out(ev: Evaluator, callee: Value, site: Site) -> None:
+    called = unknown(kind=Kind.BOOL)
+    call = Call([Gap()], {}, site, open=True)
+    ev.aside(lambda: ev.branch(called, lambda: ev.call(callee, call), lambda: MISSING))

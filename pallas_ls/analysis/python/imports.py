@@ -1,0 +1,122 @@
+"""Import statements, and the project's other modules."""
+
+import ast
+import sys
+
+from pallas_ls.analysis.evaluator import ATTRIBUTES, NODES, Evaluator, handles
+from pallas_ls.analysis.library import MODELS
+from pallas_ls.analysis.paths import Raised
+from pallas_ls.analysis.terms import MISSING, Symbol, Value, unknown
+from pallas_ls.analysis.trace import ApiUse
+from pallas_ls.analysis.values import Api, ProjectImport, Scope, api
+from pallas_ls.index.api_paths import is_kernel_api, short_name
+from pallas_ls.source.syntax import Module, Site
+
+_LIBRARIES = {"jax", "jaxlib", "numpy", "ml_dtypes", "jaxtyping", "chex", "pytest"}
+_LIBRARIES |= {"typing_extensions", "pydantic", "flax", *sys.stdlib_module_names}
+
+
+@handles(NODES, ast.Import)
+def _import(ev: Evaluator, node: ast.Import) -> Value:
+    for alias in node.names:
+        root = alias.name.partition(".")[0]
+        dotted = alias.name if alias.asname else root
+        if root in _LIBRARIES:
+            _note_import(ev, api(alias.name), ev.site(alias))
+            value: Value = api(dotted)
+        else:
+            value = ProjectImport(ev.block.module, dotted, 0)
+        ev.write(ev.scope, alias.asname or root, value)
+    return False
+
+
+@handles(NODES, ast.ImportFrom)
+def _import_from(ev: Evaluator, node: ast.ImportFrom) -> Value:
+    dotted = node.module or ""
+    is_library = not node.level and dotted.partition(".")[0] in _LIBRARIES
+    if is_library and is_kernel_api(dotted):
+        _note_module(ev, dotted)
+    for alias in node.names:
+        member = None if alias.name == "*" else alias.name
+        if not is_library:
+            value: Value = ProjectImport(ev.block.module, dotted, node.level, member)
+        elif member:
+            value = ev.attribute(api(dotted), member, ev.site(alias))
+            if isinstance(value, Api) and value.is_pallas:
+                _note_module(ev, value.path)
+        else:
+            value = api(dotted)
+        if member:
+            ev.write(ev.scope, alias.asname or member, value)
+        else:
+            ev.scope.star_imports += (value,)
+    return False
+
+
+def _note_import(ev: Evaluator, module: Api, site: Site) -> None:
+    if module.is_pallas:
+        ev.trace.api_uses.append(ApiUse(module, site, ev.context()))
+        _note_module(ev, module.path)
+
+
+def _note_module(ev: Evaluator, path: str) -> None:
+    ev.trace.imports.setdefault(ev.block.module, set()).add(short_name(path).partition(".")[0])
+
+
+def load_import(ev: Evaluator, wanted: ProjectImport, site: Site) -> Value:
+    """A `Module`, a value from one, or an unknown if it is not in the project."""
+    if wanted not in ev.loaded_imports:
+        ev.loaded_imports[wanted] = unknown()  # What an import cycle finds.
+        module = _find(ev, wanted.importer, wanted.dotted, wanted.level)
+        if module is not None:
+            found = ev.attribute(module, wanted.member, site) if wanted.member else module
+            ev.loaded_imports[wanted] = found
+    return ev.loaded_imports[wanted]
+
+
+def _find(ev: Evaluator, importer: Module, dotted: str, level: int) -> Module | None:
+    return ev.importer(importer, dotted, level) if ev.importer else None
+
+
+@handles(ATTRIBUTES, Module)
+def _module_attribute(ev: Evaluator, module: Module, name: str, site: Site) -> Value:
+    is_package = module.path is not None and module.path.stem == "__init__"
+    scope = module_scope(ev, module)
+    value = scope.slots.get(name, MISSING)
+    if isinstance(value, ProjectImport):
+        value = load_import(ev, value, site)
+    # A package that imports its own submodule meets the unknown of a cycle.
+    if is_package and (value is MISSING or isinstance(value, Symbol)):
+        value = _find(ev, module, name, 1) or value
+    if value is MISSING:
+        value = from_star_imports(ev, scope, name, site)
+    return unknown() if value is MISSING else value
+
+
+def from_star_imports(ev: Evaluator, scope: Scope, name: str, site: Site) -> Value:
+    for source in reversed(scope.star_imports):
+        if isinstance(source, ProjectImport):
+            module = load_import(ev, source, site)
+            if isinstance(module, Module) and name in module_scope(ev, module).slots:
+                return ev.attribute(module, name, site)
+        elif f"{source.name}.{name}" in MODELS:
+            return ev.attribute(source, name, site)
+    return MISSING
+
+
+def module_scope(ev: Evaluator, module: Module) -> Scope:
+    """Runs a module's top level the first time, as if nothing else were going on."""
+    if module in ev.module_scopes:
+        return ev.module_scopes[module]
+    scope = ev.module_scopes[module] = Scope(None)
+    is_checked = module is ev.trace.module
+    scope.slots["__name__"] = unknown() if is_checked else "imported"
+    with ev.apart(scope):
+        for ev.block in module.blocks:
+            for statement in ev.block.statements:
+                try:
+                    ev.run([statement])
+                except Raised:
+                    if not is_checked:
+                        return scope
+    return scope

@@ -1,0 +1,52 @@
+"""Reading and binding names."""
+
+import ast
+import builtins
+
+from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
+from pallas_ls.analysis.python.imports import from_star_imports, load_import
+from pallas_ls.analysis.terms import MISSING, Term, Value, unknown
+from pallas_ls.analysis.trace import ApiUse
+from pallas_ls.analysis.values import ProjectImport, Scope, api
+
+_BUILTINS = frozenset(name for name in vars(builtins) if not name.startswith("__"))
+
+
+@handles(NODES, ast.Name)
+def _name(ev: Evaluator, node: ast.Name) -> Value:
+    name = node.id
+    scope = ev.scope
+    while (value := scope.slots.get(name, MISSING)) is MISSING:
+        if scope.parent is None:
+            value = from_star_imports(ev, scope, name, ev.site(node))
+            if value is MISSING:
+                value = api(name) if name in _BUILTINS else unknown()
+            break
+        scope = scope.parent
+    if isinstance(value, Term):
+        return ev.narrow(value)
+    if type(value) is ProjectImport:
+        return load_import(ev, value, ev.site(node))
+    return value
+
+
+def note_use(ev: Evaluator, use: ApiUse) -> None:
+    """Keeps a use of a Pallas name, which inside a kernel also tells its back end."""
+    ev.trace.api_uses.append(use)
+    if ev.launch:
+        ev.launch.backends.add(use.api.name.partition(".")[0])
+
+
+def bind_name(ev: Evaluator, name: str, value: Value) -> None:
+    scope = ev.scope
+    ev.write(scope.outer_names.get(name, scope) if scope.outer_names else scope, name, value)
+
+
+@handles(NODES, ast.Global, ast.Nonlocal)
+def _outer_names(ev: Evaluator, node: ast.Global | ast.Nonlocal) -> Value:
+    for name in node.names:
+        scope: Scope = ev.scope.parent or ev.scope
+        while scope.parent and (isinstance(node, ast.Global) or name not in scope.slots):
+            scope = scope.parent
+        ev.scope.outer_names[name] = scope
+    return False

@@ -1,0 +1,185 @@
+"""Branches, exceptions and `with`."""
+
+import ast
+
+from pallas_ls.analysis.conversions import truth
+from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
+from pallas_ls.analysis.paths import Raised
+from pallas_ls.analysis.python.arithmetic import equals
+from pallas_ls.analysis.python.assignments import assign
+from pallas_ls.analysis.python.names import bind_name
+from pallas_ls.analysis.terms import Kind, Value, both, either, unknown
+from pallas_ls.analysis.values import Made
+
+# Slots of a function's scope; no Python name can clash with them.
+RESULT = "<result>"
+RETURNED = "<returned>"
+YIELDS = "<yields>"
+
+# What a `try` can catch without hiding a mistake in a kernel.
+_UNRELATED_ERRORS = {"OSError", "FileNotFoundError", "KeyboardInterrupt", "StopIteration"}
+
+
+def test(ev: Evaluator, node: ast.expr) -> Value:
+    return truth(ev, ev.evaluate(node), ev.site(node))
+
+
+@handles(NODES, ast.Expr)
+def _expression(ev: Evaluator, node: ast.Expr) -> Value:
+    ev.evaluate(node.value)
+    return False
+
+
+@handles(NODES, ast.Pass, *([ast.TypeAlias] if hasattr(ast, "TypeAlias") else []))
+def _nothing(ev: Evaluator, node: ast.stmt) -> Value:
+    return False
+
+
+@handles(NODES, ast.If)
+def _if(ev: Evaluator, node: ast.If) -> Value:
+    condition = test(ev, node.test)
+    if not node.orelse and len(node.body) == 1 and type(node.body[0]) is ast.Raise:
+        ev.assume(condition, False)
+        return False
+    return ev.branch(condition, lambda: ev.run(node.body), lambda: ev.run(node.orelse))
+
+
+@handles(NODES, ast.IfExp)
+def _if_expression(ev: Evaluator, node: ast.IfExp) -> Value:
+    arms = (lambda: ev.evaluate(node.body), lambda: ev.evaluate(node.orelse))
+    return ev.branch(test(ev, node.test), *arms)
+
+
+@handles(NODES, ast.BoolOp)
+def _and_or(ev: Evaluator, node: ast.BoolOp, position: int = 0) -> Value:
+    value = ev.evaluate(node.values[position])
+    if position == len(node.values) - 1:
+        return value
+    condition = truth(ev, value, ev.site(node.values[position]))
+    arms = (lambda: ev.narrow(value), lambda: _and_or(ev, node, position + 1))
+    return ev.branch(condition, *(arms if isinstance(node.op, ast.Or) else arms[::-1]))
+
+
+@handles(NODES, ast.Assert)
+def _assert(ev: Evaluator, node: ast.Assert) -> Value:
+    ev.assume(test(ev, node.test))
+    return False
+
+
+@handles(NODES, ast.Raise)
+def _raise(ev: Evaluator, node: ast.Raise) -> Value:
+    raise Raised
+
+
+@handles(NODES, ast.Return)
+def _return(ev: Evaluator, node: ast.Return) -> Value:
+    ev.write(ev.scope, RESULT, ev.evaluate(node.value) if node.value else None)
+    ev.write(ev.scope, RETURNED, True)
+    return True
+
+
+@handles(NODES, ast.Yield, ast.YieldFrom, ast.Await)
+def _suspend(ev: Evaluator, node: ast.Yield | ast.YieldFrom | ast.Await) -> Value:
+    if node.value:
+        ev.evaluate(node.value)
+    ev.scope.slots[YIELDS] = True
+    return unknown()
+
+
+@handles(NODES, ast.Try, ast.TryStar)
+def _try(ev: Evaluator, node: ast.Try) -> Value:
+    """The body is taken to succeed unless it surely raises; no finding comes from it."""
+    guards = ev.guards
+    try:
+        with ev.using(caught=ev.caught or any(map(_can_hide_a_mistake, node.handlers))):
+            left = ev.run(node.body)
+    except Raised:
+        if not node.handlers:
+            raise
+        ev.guards = guards
+        if name := node.handlers[0].name:
+            bind_name(ev, name, unknown())
+        with ev.using(caught=True):
+            left = ev.run(node.handlers[0].body)
+    else:
+        if node.handlers:
+            ev.guards = guards
+        left = ev.branch(left, lambda: True, lambda: ev.run(node.orelse))
+    return either(left, ev.run(node.finalbody))
+
+
+def _can_hide_a_mistake(handler: ast.ExceptHandler) -> bool:
+    caught = handler.type.elts if isinstance(handler.type, ast.Tuple) else [handler.type]
+    return any(getattr(error, "id", None) not in _UNRELATED_ERRORS for error in caught)
+
+
+@handles(NODES, ast.With, ast.AsyncWith)
+def _with(ev: Evaluator, node: ast.With | ast.AsyncWith) -> Value:
+    state: dict[str, Value] = {}
+    for item in node.items:
+        manager = ev.evaluate(item.context_expr)
+        if isinstance(manager, Made) and manager.name == "context":
+            state |= manager.fields
+        if _expects_failure(item.context_expr):
+            state["caught"] = True
+        if item.optional_vars:
+            assign(ev, item.optional_vars, unknown())
+    with ev.using(**state):
+        if "caught" not in state:
+            return ev.run(node.body)
+        ev.aside(lambda: ev.run(node.body))
+        return False
+
+
+def _expects_failure(manager: ast.expr) -> bool:
+    """By name, since `self.assertRaises` comes from a base class that is not followed."""
+    callee = manager.func if isinstance(manager, ast.Call) else manager
+    name = getattr(callee, "attr", getattr(callee, "id", "")).lower()
+    return "raises" in name or name == "suppress"
+
+
+@handles(NODES, ast.Match)
+def _match(ev: Evaluator, node: ast.Match) -> Value:
+    subject = ev.evaluate(node.subject)
+
+    def try_case(position: int) -> Value:
+        if position == len(node.cases):
+            return False
+        case = node.cases[position]
+        condition = _matches(ev, case.pattern, subject)
+        if case.guard:
+            guard = case.guard
+            condition = ev.branch(condition, lambda: test(ev, guard), lambda: False)
+        return ev.branch(condition, lambda: ev.run(case.body), lambda: try_case(position + 1))
+
+    return try_case(0)
+
+
+def _matches(ev: Evaluator, pattern: ast.pattern, subject: Value) -> Value:
+    match pattern:
+        case ast.MatchValue(value=expected):
+            return equals(ev, subject, ev.evaluate(expected))
+        case ast.MatchSingleton(value=constant):
+            return equals(ev, subject, constant)
+        case ast.MatchAs(pattern=inner, name=name):
+            if name:
+                bind_name(ev, name, subject)
+            return _matches(ev, inner, subject) if inner else True
+        case ast.MatchOr(patterns=patterns):
+            outcome: Value = False
+            for option in patterns:
+                outcome = either(outcome, _matches(ev, option, subject))
+            return outcome
+        case ast.MatchSequence(patterns=patterns) if (
+            isinstance(subject, tuple)
+            and len(subject) == len(patterns)
+            and not any(isinstance(item, ast.MatchStar) for item in patterns)
+        ):
+            outcome = True
+            for item, value in zip(patterns, subject, strict=True):
+                outcome = both(outcome, _matches(ev, item, value))
+            return outcome
+    for child in ast.walk(pattern):
+        if name := getattr(child, "name", None) or getattr(child, "rest", None):
+            bind_name(ev, name, unknown())
+    return unknown(subject, kind=Kind.BOOL)

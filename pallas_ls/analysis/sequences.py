@@ -1,0 +1,180 @@
+"""Reads and joins tuples, lists and dicts, whose length may be unknown or depend on a condition."""
+
+from collections.abc import Callable
+
+from pallas_ls.analysis.evaluator import Evaluator
+from pallas_ls.analysis.terms import (
+    MISSING,
+    Choice,
+    Kind,
+    Term,
+    Value,
+    combine,
+    map_leaves,
+    unknown,
+)
+from pallas_ls.analysis.values import (
+    Array,
+    Container,
+    DictValue,
+    Entries,
+    Gap,
+    Instance,
+    IteratorValue,
+    ListValue,
+    Ragged,
+    sequence,
+)
+
+MAX_ITEMS = 256
+
+
+def content(ev: Evaluator, value: Value) -> Value:
+    """What a list, a dict or a named tuple holds now; any other value as it is."""
+    value = ev.narrow(value)
+    if isinstance(value, Container):
+        return ev.narrow(value.slots["content"])
+    if isinstance(value, Instance) and value.cls.is_tuple:
+        return tuple(value.slots.get(name, unknown()) for name in value.cls.fields)
+    if isinstance(value, Choice):
+        return ev.narrow(map_leaves(lambda leaf: content(ev, leaf), value))
+    return value
+
+
+def spread(held: Value) -> list[Value]:
+    """The items of some content, with a `Gap` for those that cannot be counted."""
+    if isinstance(held, tuple):
+        return list(held)
+    if isinstance(held, Ragged):
+        return [*held.head, held.gap, *held.tail]
+    if isinstance(held, Entries):
+        return list(held.items)
+    if isinstance(held, range):
+        counted = held[: MAX_ITEMS + 1]
+        return list(held) if len(counted) <= MAX_ITEMS else [Gap(unknown(kind=Kind.INT))]
+    if isinstance(held, str) and len(held) <= MAX_ITEMS:
+        return list(held)
+    if isinstance(held, Array):
+        held.escaped = True
+        shape = held.shape[1:] if isinstance(held.shape, tuple) else None
+        return [Gap(Array(held.dtype, shape, held.launch, held.traced, held.static))]
+    if isinstance(held, Term) and held.kind is Kind.SHAPE:
+        return [Gap(unknown(kind=Kind.INT))]
+    return [Gap()]
+
+
+def items(ev: Evaluator, value: Value) -> list[Value]:
+    return spread(consume(ev, value))
+
+
+def consume(ev: Evaluator, value: Value) -> Value:
+    """`content`, for a reader that uses up an iterator."""
+    held = content(ev, value)
+    if isinstance(value, IteratorValue):
+        ev.write(value, "content", ())
+    return held
+
+
+def exact_items(ev: Evaluator, value: Value) -> tuple[Value, ...] | None:
+    """The items of a tuple or a list, if their number is known."""
+    held = content(ev, value)
+    return tuple(map(ev.narrow, held)) if isinstance(held, tuple) else None
+
+
+def item_of(gap: Gap) -> Value:
+    return unknown() if gap.item is MISSING else gap.item
+
+
+def concatenate(left: Value, right: Value) -> Value:
+    """Of two contents."""
+
+    def join(first: Value, second: Value) -> Value:
+        joined = [*spread(first), *spread(second)]
+        return sequence(joined if len(joined) <= MAX_ITEMS else [Gap()])
+
+    return combine(join, left, right)
+
+
+def merge_entries(left: Value, right: Value) -> Value:
+    def join(first: Value, second: Value) -> Value:
+        if isinstance(first, Entries) and isinstance(second, Entries):
+            return Entries(first.items | second.items)
+        return unknown()
+
+    return combine(join, left, right)
+
+
+def is_key(value: Value) -> bool:
+    """Whether a value can be told from every other key."""
+    if isinstance(value, tuple):
+        return all(map(is_key, value))
+    return not isinstance(value, Term | Array | Container | Ragged)
+
+
+def map_tree(ev: Evaluator, function: Callable[..., Value], tree: Value, *others: Value) -> Value:
+    """`jax.tree.map`. Where another tree does not match the first, its part is unknown."""
+    tree = ev.narrow(tree)
+    ev.spend(1)
+    if tree is None:
+        return None
+    if isinstance(tree, Choice) and not _only_leaves(tree):
+        return ev.split(tree, lambda arm: map_tree(ev, function, arm, *others))
+    if isinstance(tree, Instance):
+        slots = {
+            name: map_tree(ev, function, child, *(_child(ev, other, name) for other in others))
+            if _holds_arrays(child)
+            else child
+            for name, child in tree.slots.items()
+        }
+        return Instance(tree.cls, slots, unknown() if tree.symbol else None)
+    if isinstance(tree, Container):
+        held = content(ev, tree)
+        mapped = unknown() if type(held) is not Choice and isinstance(held, Term) else None
+        return type(tree)(mapped or map_tree(ev, function, held, *others))
+    if isinstance(tree, Entries):
+        return Entries(
+            {
+                key: map_tree(ev, function, child, *(_child(ev, other, key) for other in others))
+                for key, child in tree.items.items()
+            }
+        )
+    if isinstance(tree, tuple):
+        aligned = [exact_items(ev, other) or () for other in others]
+        aligned = [a if len(a) == len(tree) else tuple(unknown() for _ in tree) for a in aligned]
+        return tuple(map_tree(ev, function, *row) for row in zip(tree, *aligned, strict=True))
+    if isinstance(tree, Ragged):
+        blanks = [unknown() for _ in others]
+        head, tail = (map_tree(ev, function, end, *blanks) for end in (tree.head, tree.tail))
+        return Ragged(head, Gap(), tail)
+    return function(tree, *map(ev.narrow, others))
+
+
+def tree_leaves(ev: Evaluator, tree: Value) -> list[Value]:
+    """Every leaf that the tree may have."""
+    found: list[Value] = []
+    map_tree(ev, found.append, tree)
+    return found
+
+
+def _only_leaves(tree: Choice) -> bool:
+    return all(isinstance(leaf, Term | int | float) for leaf in tree.leaves)
+
+
+def _holds_arrays(field: Value) -> bool:
+    """A record's plain numbers and strings are taken to be static fields."""
+    return not isinstance(field, int | float | str) and getattr(field, "kind", None) in (
+        None,
+        Kind.ARRAY,
+    )
+
+
+def _child(ev: Evaluator, tree: Value, key: Value) -> Value:
+    tree = ev.narrow(tree)
+    if isinstance(tree, Instance):
+        return tree.slots.get(key, unknown())
+    held = content(ev, tree) if isinstance(tree, DictValue) else None
+    return held.items.get(key, unknown()) if isinstance(held, Entries) else unknown()
+
+
+def new_list(values: list[Value]) -> ListValue:
+    return ListValue(sequence(values))

@@ -1,0 +1,288 @@
+"""Static values that the evaluator cannot name outright: symbols, and expressions over them.
+
+Equal terms are the same object, so a condition met twice is recognised by identity.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
+from typing import Any
+
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.source.syntax import Site
+
+# Anything that a Python name can hold during evaluation: see `values`.
+Value = Any
+
+# What a term rests on, as bits.
+CALLER = 1  # an argument that the caller chooses
+OPAQUE = 2  # something that the evaluator could not follow
+DTYPE = 4
+MACHINE = 8  # the hardware, or the installed JAX
+
+MAX_DEPTH = 30
+MAX_LEAVES = 48
+_NO_VALUE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+class Kind(Enum):
+    BOOL = auto()
+    INT = auto()
+    FLOAT = auto()
+    DTYPE = auto()
+    SHAPE = auto()
+    ARRAY = auto()
+
+
+class _Missing:
+    def __repr__(self) -> str:
+        return "MISSING"
+
+
+MISSING: Any = _Missing()
+
+
+class Term:
+    __slots__ = ("depth", "derived", "kind", "rests_on")
+    depth: int
+    derived: dict[Any, Any]
+    kind: Kind | None
+    rests_on: int
+
+
+class Symbol(Term):
+    """A value with a name and an identity, but no known content."""
+
+    __slots__ = ("default", "inputs", "integral", "name", "site", "traced")
+
+    def __init__(
+        self,
+        name: str,
+        rests_on: int,
+        kind: Kind | None = None,
+        site: Site | None = None,
+        inputs: tuple[Value, ...] = (),
+    ) -> None:
+        self.name, self.rests_on, self.kind, self.site = name, rests_on, kind, site
+        self.depth, self.derived = 0, {}
+        self.inputs = inputs  # The arguments of the call that returned it.
+        self.default: Value = MISSING
+        self.integral = False  # A dtype that is used as only an integer can be.
+        self.traced = False  # An argument that `jax.jit` turns into an array.
+
+    def __repr__(self) -> str:
+        return f"<{self.name or '?'}>"
+
+
+class Apply(Term):
+    """A function of terms and constants, to be called once they are known."""
+
+    __slots__ = ("arguments", "function")
+    arguments: tuple[Value, ...]
+    function: Callable[..., Value]
+
+    def __repr__(self) -> str:
+        return f"{self.function.__name__}{self.arguments}"
+
+
+class Choice(Term):
+    """One of two values, by a condition that is not yet decided."""
+
+    __slots__ = ("condition", "leaves", "otherwise", "then")
+    condition: Term
+    then: Value
+    otherwise: Value
+    leaves: tuple[Value, ...]
+
+    def __repr__(self) -> str:
+        return f"({self.then!r} if {self.condition!r} else {self.otherwise!r})"
+
+
+def unknown(*inputs: Value, kind: Kind | None = None, site: Site | None = None) -> Symbol:
+    rests_on = OPAQUE
+    for value in inputs:
+        if isinstance(value, Term):
+            rests_on |= value.rests_on & MACHINE
+    return Symbol("", rests_on, kind, site, inputs)
+
+
+def part(term: Term, key: str | int, kind: Kind | None = None) -> Symbol:
+    """An attribute or item of a term; asking twice gives the same symbol."""
+    found: Symbol | None = term.derived.get(key)
+    if found is None:
+        if isinstance(term, Symbol):
+            suffix = f".{key}" if isinstance(key, str) else f"[{key}]"
+            name = term.name and term.name + suffix
+            found = Symbol(name, term.rests_on, kind, term.site, term.inputs)
+        else:
+            found = unknown(term, kind=kind)
+        if kind is Kind.DTYPE:
+            found.rests_on |= DTYPE
+        term.derived[key] = found
+    return found
+
+
+def derive(function: Callable[..., Value], *arguments: Value, kind: Kind | None = None) -> Value:
+    """`function(*arguments)` now if they are all known, else as a term."""
+    terms = [argument for argument in arguments if isinstance(argument, Term)]
+    if not terms:
+        try:
+            return function(*arguments)
+        except _NO_VALUE:
+            return unknown(kind=kind)
+    first = terms[0]
+    key = (function, arguments, *map(type, arguments))  # The types tell 1 from 1.0.
+    found = first.derived.get(key, MISSING)
+    if found is MISSING:
+        found = first.derived[key] = _new_term(function, arguments, terms, kind)
+    return found
+
+
+def _new_term(
+    function: Callable[..., Value],
+    arguments: tuple[Value, ...],
+    terms: list[Term],
+    kind: Kind | None,
+) -> Value:
+    first = terms[0]
+    if len(terms) == 1 and isinstance(first, Choice):
+
+        def on(arm: Value) -> Value:
+            return derive(function, *(arm if a is first else a for a in arguments), kind=kind)
+
+        return choice(first.condition, on(first.then), on(first.otherwise))
+    term = Apply()
+    term.function, term.arguments, term.kind, term.derived = function, arguments, kind, {}
+    term.rests_on = term.depth = 0
+    for argument in arguments:
+        if isinstance(argument, Term):
+            term.rests_on |= argument.rests_on
+            term.depth = max(term.depth, argument.depth + 1)
+        elif isinstance(argument, DType):
+            term.rests_on |= DTYPE
+    return term if term.depth < MAX_DEPTH else unknown(*terms, kind=kind)
+
+
+def same(left: Value, right: Value) -> bool:
+    if left is right:
+        return True
+    kind = type(left)
+    if kind is not type(right):
+        return False
+    if kind is tuple:
+        return len(left) == len(right) and all(map(same, left, right))
+    return bool(left == right)
+
+
+def choice(condition: Value, then: Value, otherwise: Value) -> Value:
+    if not isinstance(condition, Term):
+        return then if condition else otherwise
+    then = True if then is condition else then
+    otherwise = False if otherwise is condition else otherwise
+    if isinstance(condition, Apply) and condition.function is operator.not_:
+        return choice(condition.arguments[0], otherwise, then)
+    if isinstance(then, Choice) and then.condition is condition:
+        then = then.then
+    if isinstance(otherwise, Choice) and otherwise.condition is condition:
+        otherwise = otherwise.otherwise
+    if same(then, otherwise):
+        return then
+    if condition.kind is Kind.BOOL and isinstance(then, bool) and isinstance(otherwise, bool):
+        return condition if then else negate(condition)
+    key = (then, otherwise, type(then), type(otherwise))
+    found = condition.derived.get(key)
+    if found is None:
+        found = condition.derived[key] = _new_choice(condition, then, otherwise)
+    return found
+
+
+def _new_choice(condition: Term, then: Value, otherwise: Value) -> Term:
+    term = Choice()
+    term.condition, term.then, term.otherwise, term.derived = condition, then, otherwise, {}
+    term.leaves = leaves(then) + leaves(otherwise)
+    term.rests_on, term.depth = condition.rests_on, condition.depth + 1
+    for arm in (then, otherwise):
+        if isinstance(arm, Term):
+            term.rests_on |= arm.rests_on
+            term.depth = max(term.depth, arm.depth + 1)
+    kind = kind_of(then)
+    term.kind = kind if kind is kind_of(otherwise) else None
+    if len(term.leaves) > MAX_LEAVES or term.depth >= MAX_DEPTH:
+        return unknown(term, kind=term.kind)
+    return term
+
+
+def leaves(value: Value) -> tuple[Value, ...]:
+    return value.leaves if isinstance(value, Choice) else (value,)
+
+
+def map_leaves(function: Callable[[Value], Value], value: Value) -> Value:
+    if isinstance(value, Choice):
+        arms = (map_leaves(function, arm) for arm in (value.then, value.otherwise))
+        return choice(value.condition, *arms)
+    return function(value)
+
+
+def restrict(value: Value, condition: Term, outcome: bool) -> Value:
+    """The value, given the outcome of one of its conditions."""
+    if not isinstance(value, Choice):
+        return value
+    if value.condition is condition:
+        return restrict(value.then if outcome else value.otherwise, condition, outcome)
+    arms = (restrict(arm, condition, outcome) for arm in (value.then, value.otherwise))
+    return choice(value.condition, *arms)
+
+
+def combine(function: Callable[[Value, Value], Value], left: Value, right: Value) -> Value:
+    """`map_leaves` for two values, over the pairs of alternatives that can occur together."""
+    if not isinstance(left, Choice):
+        return map_leaves(lambda leaf: function(left, leaf), right)
+    return choice(
+        left.condition,
+        combine(function, left.then, restrict(right, left.condition, True)),
+        combine(function, left.otherwise, restrict(right, left.condition, False)),
+    )
+
+
+_KINDS = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, DType: Kind.DTYPE}
+
+
+def kind_of(value: Value) -> Kind | None:
+    return value.kind if isinstance(value, Term) else _KINDS.get(type(value))
+
+
+def negate(condition: Value) -> Value:
+    if isinstance(condition, Apply) and condition.function is operator.not_:
+        inner = condition.arguments[0]
+        if inner.kind is Kind.BOOL:
+            return inner
+    return derive(operator.not_, condition, kind=Kind.BOOL)
+
+
+def both(left: Value, right: Value) -> Value:
+    return False if right is False else choice(left, right, False)
+
+
+def either(left: Value, right: Value) -> Value:
+    return True if right is True else choice(left, True, right)
+
+
+def is_none(term: Term) -> Value:
+    return derive(operator.is_, term, None, kind=Kind.BOOL)
+
+
+def subterms(value: Value) -> Iterator[Term]:
+    """Each term within a value, once."""
+    seen: set[Term] = set()
+    pending = [value]
+    while pending:
+        term = pending.pop()
+        if isinstance(term, Term) and term not in seen:
+            seen.add(term)
+            yield term
+            if isinstance(term, Apply):
+                pending += reversed(term.arguments)
+            elif isinstance(term, Choice):
+                pending += (term.condition, term.otherwise, term.then)

@@ -1,0 +1,190 @@
+"""Gives symbols values, so that a rule can ask what a term is and whether code is reached."""
+
+import operator
+from collections.abc import Callable, Iterator
+from itertools import product
+
+from pallas_ls.analysis.dtypes import BFLOAT16, BOOL, FLOAT32, INT32, DType
+from pallas_ls.analysis.operators import equal
+from pallas_ls.analysis.terms import (
+    CALLER,
+    DTYPE,
+    MISSING,
+    OPAQUE,
+    Apply,
+    Choice,
+    Kind,
+    Symbol,
+    Term,
+    Value,
+    subterms,
+)
+from pallas_ls.analysis.trace import Guards
+from pallas_ls.analysis.values import Array, Ref
+
+# Answers a question about the machine by the name of its symbol, or gives MISSING.
+Machine = Callable[[str], Value]
+MAX_ALTERNATIVES = 8
+_OTHER_DTYPES = (FLOAT32, BFLOAT16, INT32, DType("float16"), BOOL)
+_NO_VALUE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+class World:
+    """With `floating`, every dtype that the caller chooses is that one.
+
+    With `defaults`, the caller leaves each parameter that has a default alone.
+    """
+
+    def __init__(
+        self,
+        guards: Guards,
+        machine: Machine | None = None,
+        floating: DType | None = None,
+        defaults: bool = False,
+    ) -> None:
+        self.guards, self.machine, self.floating, self.defaults = (
+            guards,
+            machine,
+            floating,
+            defaults,
+        )
+        self._chosen: dict[Term, DType] = {}
+        self._known: dict[Term, tuple[Value, ...] | None] = {}
+
+    def value(self, term: Value) -> Value:
+        """The one value that a term has here, or MISSING."""
+        if not isinstance(term, Term):
+            return term
+        found = self.alternatives(term)
+        return found[0] if found and len(found) == 1 else MISSING
+
+    def dtype(self, term: Value) -> DType | None:
+        found = self.value(term)
+        return found if isinstance(found, DType) else None
+
+    def integer(self, term: Value) -> int | None:
+        found = self.value(term)
+        return found if type(found) is int else None
+
+    def shape(self, shape: Value) -> tuple[int, ...] | None:
+        """Only if every size is known."""
+        sizes = [self.integer(size) for size in shape] if isinstance(shape, tuple) else [None]
+        return None if None in sizes else tuple(size for size in sizes if size is not None)
+
+    def alternatives(self, term: Value) -> tuple[Value, ...] | None:
+        """Every value that a term may have here; None if they cannot be listed."""
+        if not isinstance(term, Term):
+            return (term,)
+        if term not in self._known:
+            given = self.guards.get((term,), self.guards.get(term, MISSING))
+            self._known[term] = self._compute(term) if given is MISSING else (given,)
+        return self._known[term]
+
+    def _compute(self, term: Term) -> tuple[Value, ...] | None:
+        if isinstance(term, Symbol):
+            found = self._symbol(term)
+            return None if found is MISSING else (found,)
+        if isinstance(term, Choice):
+            outcome = self.value(term.condition)
+            arms = (term.then, term.otherwise)
+            options = [
+                self.alternatives(arm)
+                for arm in (arms if outcome is MISSING else [arms[not outcome]])
+            ]
+            return None if None in options else _distinct([v for o in options for v in o or ()])
+        assert isinstance(term, Apply)
+        options = [self.alternatives(argument) for argument in term.arguments]
+        if None in options:
+            return None
+        try:
+            return _distinct([term.function(*row) for row in product(*(o or () for o in options))])
+        except _NO_VALUE:
+            return None
+
+    def _symbol(self, symbol: Symbol) -> Value:
+        if symbol in self._chosen:
+            return self._chosen[symbol]
+        if not symbol.rests_on & CALLER:
+            return self.machine(symbol.name) if self.machine and symbol.name else MISSING
+        if self.defaults and isinstance(symbol.default, DType | int | float | str):
+            return symbol.default
+        if symbol.kind is Kind.DTYPE and self.floating and not symbol.integral:
+            return self.floating
+        return MISSING
+
+    def outcomes(self) -> Iterator[tuple[Term, bool | None]]:
+        """Each guard, and whether it holds here."""
+        for guard, wanted in self.guards.items():
+            if isinstance(guard, Term):
+                found = self._compute(guard)
+                yield guard, None if not found or len(found) > 1 else bool(found[0]) is wanted
+
+    def is_reachable(self) -> bool:
+        return all(holds is not False for _, holds in self.outcomes())
+
+    def undecided(self) -> list[Term]:
+        return [guard for guard, holds in self.outcomes() if holds is None]
+
+    def satisfy_guards(self) -> bool:
+        """Gives another dtype to each symbol that a guard keeps from being `floating`."""
+        for guard in [guard for guard, holds in self.outcomes() if holds is False]:
+            if not self._holds(guard):
+                self._repair(guard)
+        return self.is_reachable()
+
+    def _holds(self, guard: Term) -> bool:
+        return self._compute(guard) != (not self.guards[guard],)
+
+    def _repair(self, guard: Term) -> bool:
+        terms = list(subterms(guard))
+        named = [
+            a for t in terms if isinstance(t, Apply) for a in t.arguments if isinstance(a, DType)
+        ]
+        for symbol in (
+            term for term in terms if is_chosen_dtype(term) and term not in self._chosen
+        ):
+            for candidate in (*_OTHER_DTYPES, *named):
+                self._chosen[symbol], self._known = candidate, {}
+                if self._holds(guard):
+                    return True
+            del self._chosen[symbol]
+        self._known = {}
+        return False
+
+
+def is_chosen_dtype(term: Term) -> bool:
+    return isinstance(term, Symbol) and term.kind is Kind.DTYPE and bool(term.rests_on & CALLER)
+
+
+def may_limit_dtypes(guard: Value) -> bool:
+    """Whether an undecided guard could be a dtype check that the evaluator did not follow."""
+    if isinstance(guard, Choice):
+        return any(map(may_limit_dtypes, (guard.condition, guard.then, guard.otherwise)))
+    if isinstance(guard, Apply):
+        if guard.function in (operator.not_, bool):
+            return may_limit_dtypes(guard.arguments[0])
+        compares_dtypes = guard.function is equal and any(map(_is_dtype, guard.arguments))
+        return compares_dtypes and bool(guard.rests_on & OPAQUE and guard.rests_on & CALLER)
+    return isinstance(guard, Symbol) and any(map(_tells_dtype, guard.inputs))
+
+
+def _is_dtype(value: Value) -> bool:
+    return isinstance(value, DType) or (isinstance(value, Term) and value.kind is Kind.DTYPE)
+
+
+def _tells_dtype(value: Value) -> bool:
+    if isinstance(value, tuple):
+        return any(map(_tells_dtype, value))
+    if isinstance(value, Symbol) and value.inputs:
+        return any(map(_tells_dtype, value.inputs))
+    if isinstance(value, Term):
+        return bool(value.rests_on & DTYPE) or value.kind is Kind.ARRAY
+    return isinstance(value, Array | Ref)
+
+
+def _distinct(values: list[Value]) -> tuple[Value, ...] | None:
+    unique: list[Value] = []
+    for value in values:
+        if not any(type(value) is type(other) and value == other for other in unique):
+            unique.append(value)
+    return tuple(unique) if len(unique) <= MAX_ALTERNATIVES else None
