@@ -1,0 +1,100 @@
+"""Each route to an atomic update takes only some dtypes, and for floats only some operations."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Ref
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.fixes.redeclaring import redeclare
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import declared, spelled
+
+CODE = "atomic-dtype"
+_HALVES = ("float16", "bfloat16")
+_REFUSED_BY_TRITON = ("bool", "int8", "int16")
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for atomic in review.operations("atomic"):
+        if not isinstance(atomic.details["verb"], str):
+            continue
+        if atomic.call and atomic.call.name.startswith(("pltriton.", "pl.")):
+            yield from review.while_tracing(atomic.context, partial(_on_triton, review, atomic))
+        else:
+            on_mosaic = partial(_on_mosaic_gpu, review, atomic)
+            yield from review.while_compiling(atomic, on_mosaic, implied=Backend.MOSAIC_GPU)
+
+
+def _dtype(atomic: Operation, world: World) -> DType | None:
+    return world.dtype(atomic.dtype) or world.dtype(atomic.operands[1].dtype)
+
+
+def _on_triton(review: Review, atomic: Operation, world: World) -> Problem | None:
+    dtype, verb = _dtype(atomic, world), atomic.details["verb"]
+    if dtype is None or not (
+        dtype.name in _REFUSED_BY_TRITON or (dtype.name == "float16" and verb != "add")
+    ):
+        return None
+    new = "float32" if dtype.is_float else "int32"
+    message = f"Triton's `atomic_{verb}` does not take {dtype}. Make the ref and the value {new}."
+    return _problem(
+        review, atomic, "triton-atomic-dtype", message, dtype, new if _takes(new, verb) else None
+    )
+
+
+def _takes(dtype: str, verb: str) -> bool:
+    return dtype == "int32" or verb not in ("and", "or", "xor")
+
+
+def _on_mosaic_gpu(
+    review: Review, atomic: Operation, world: World, platform: Platform
+) -> Problem | None:
+    dtype, verb, ref = _dtype(atomic, world), atomic.details["verb"], atomic.operands[0]
+    if dtype is None or (dtype.is_integer and dtype.bits == 32):
+        return None
+    is_async, new = atomic.details.get("asynchronous"), None
+    if dtype.name not in ("float32", *_HALVES):
+        record = "atomic-element-type" + "-low-level" * bool(atomic.details.get("low_level"))
+        takes = "32-bit integers" if is_async else "32-bit integers, float32, float16 and bfloat16"
+        message = f"Mosaic GPU has no atomic on {dtype}: this one takes only {takes}."
+        if not dtype.is_float and not dtype.is_complex:
+            new = "uint32" if dtype.is_unsigned else "int32"
+        elif dtype.is_float and verb == "add" and not is_async:
+            new = "float32"
+        message += f" Make the ref and the value {new}." if new else ""
+    elif is_async:
+        record = "atomic-async-float"
+        message = f"An asynchronous atomic takes only int32 or uint32, not {dtype}."
+    elif verb == "add":
+        return None
+    elif dtype.name == "float32":
+        record = "atomic-float32-operation"
+        message = (
+            f"On float32, Mosaic GPU's only atomic is `add`, not `{verb}`. Use a 32-bit integer."
+        )
+    elif verb not in ("min", "max") or ref.space == "plgpu.SMEM":
+        record = "atomic-operation"
+        where = " in shared memory" if verb in ("min", "max") else ""
+        message = f"Mosaic GPU has no atomic `{verb}` on {dtype}{where}. Use a 32-bit integer."
+    else:
+        return None
+    return _problem(review, atomic, record, message, dtype, new)
+
+
+def _problem(
+    review: Review, atomic: Operation, record: str, message: str, dtype: DType, new: str | None
+) -> Problem:
+    ref: Ref = atomic.operands[0]
+    fix = partial(_fix, review, atomic, dtype, DType(new)) if new else None
+    return Problem(record, atomic.site, message, [declared(ref, dtype), spelled(dtype)], fix)
+
+
+def _fix(review: Review, atomic: Operation, old: DType, new: DType) -> Fix | None:
+    editor = Editor(review.trace.module)
+    edits = redeclare(editor, review, atomic.operands[0], old, new)
+    return editor.fix(f"Change the ref and its values from {old} to {new}", edits)

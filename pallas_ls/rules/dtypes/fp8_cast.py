@@ -1,0 +1,104 @@
+"""Triton refuses some casts to and from 8-bit floats."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Ref
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.fixes.spelling import Spelling
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import spelled
+from pallas_ls.source.syntax import Site
+
+CODE = "fp8-cast"
+_E4M3, _FNUZ = "float8_e4m3fn", "float8_e4m3fnuz"
+
+
+def check(review: Review) -> Iterator[Problem]:
+    if review.version < (0, 10, 0):
+        return  # JAX did not check these casts yet.
+    for cast in review.operations("cast"):
+        yield from review.while_compiling(cast, partial(_refused, review, cast))
+    for operation in review.operations("load", "dot"):
+        if operation.name == "dot" or operation.details.get("other") is not None:
+            yield from review.while_compiling(operation, partial(_implicit, operation))
+
+
+def _refused(review: Review, cast: Operation, world: World, platform: Platform) -> Problem | None:
+    if platform.backend is not Backend.TRITON or cast.result is None or cast.operands[0].static:
+        return None
+    source, result = world.dtype(cast.dtype), world.dtype(cast.result.dtype)
+    if source is None or result is None or source.name == result.name:
+        return None
+    for direction, dtype in (("from", source), ("to", result)):
+        if dtype.name == _FNUZ:
+            return _fnuz(cast, dtype, f"casts {direction}")
+        if dtype.name == _E4M3 and platform.target == "sm_80":
+            advice = "Cast outside the kernel" if direction == "from" else "Use float8_e5m2"
+            fix = _cast_outside if direction == "from" else _use_e5m2
+            return Problem(
+                f"triton-fp8-cast-{direction}",
+                cast.site,
+                f"On sm_80, Triton cannot cast {direction} {dtype}."
+                f" {advice}, or run on sm_89 or newer.",
+                [spelled(dtype)],
+                partial(fix, review, cast, dtype, result),
+            )
+    return None
+
+
+def _implicit(operation: Operation, world: World, platform: Platform) -> Problem | None:
+    dtype = world.dtype(operation.result.dtype) if operation.result else None
+    if platform.backend is not Backend.TRITON or dtype is None or dtype.name != _FNUZ:
+        return None
+    if operation.name == "load" and not isinstance(operation.details["other"], int | float):
+        return None
+    return _fnuz(
+        operation, dtype, "casts its result to" if operation.name == "dot" else "casts `other` to"
+    )
+
+
+def _fnuz(operation: Operation, dtype: DType, action: str) -> Problem:
+    message = (
+        f"This {action} {dtype}, which Triton refuses on every GPU. Use {_E4M3} on sm_89 or newer."
+    )
+    return Problem("triton-fp8-fnuz", operation.site, message, [spelled(dtype)])
+
+
+def _use_e5m2(review: Review, cast: Operation, old: DType, result: DType) -> Fix | None:
+    editor = Editor(review.trace.module)
+    users = cast.result.users if cast.result else []
+    stored_in = [user.operands[0].dtype for user in users if user.name == "store"]
+    spellings = {dtype.origin: dtype for dtype in (old, *stored_in) if dtype == old}
+    changes = [editor.change_dtype(dtype, "float8_e5m2") for dtype in spellings.values()]
+    return editor.fix("Use float8_e5m2, which has one mantissa bit less", *changes)
+
+
+def _cast_outside(review: Review, cast: Operation, old: DType, result: DType) -> Fix | None:
+    """Widens the operand before the launch, where XLA does the cast."""
+    editor, launch, load = Editor(review.trace.module), cast.context.launch, cast.operands[0].source
+    if launch is None or load is None or load.name != "load":
+        return None
+    inputs = launch.arguments.get("input", [])
+
+    def passed_at(ref: Ref) -> Site | None:
+        return launch.run.site_of(inputs.index(ref.root)) if ref.root in inputs else None
+
+    dtype = editor.dtype(result)
+    for other in inputs:
+        site = passed_at(other) if isinstance(other, Ref) else None
+        same_choice = (
+            isinstance(other.dtype if site else None, DType) and other.dtype.origin == result.origin
+        )
+        if site and same_choice and other.dtype == result and isinstance(site.node, ast.Name):
+            dtype = Spelling(f"{site.text}.dtype")
+    if "input_output_aliases" in launch.options:
+        return None
+    title = f"Cast the operand from {old} to {result} before the launch, which reads more memory"
+    return editor.fix(title, editor.cast(passed_at(load.operands[0]), dtype))

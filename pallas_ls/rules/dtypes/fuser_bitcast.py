@@ -1,0 +1,63 @@
+"""The fuser cannot carry a block spec through every bitcast."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.trace import FusionWalk, Operation
+from pallas_ls.analysis.worlds import World
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.provenance import downstream, operand_site, upstream
+from pallas_ls.rules.framework.review import Problem, Review
+
+CODE = "fuser-bitcast"
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for walk in review.trace.fusion_walks:
+        for operation in (downstream if walk.downstream else upstream)(walk.arrays):
+            if operation.name == "bitcast" and not walk.context.caught:
+                yield from review.while_tracing(
+                    operation.context, partial(_blocked, review, walk, operation)
+                )
+
+
+def _blocked(review: Review, walk: FusionWalk, bitcast: Operation, world: World) -> Problem | None:
+    old = world.dtype(bitcast.dtype)
+    new = world.dtype(bitcast.result.dtype) if bitcast.result else None
+    if old is None or new is None or old.name == new.name:
+        return None
+    related = [(walk.call.site, "The fuser walks through it from here.")]
+    if walk.call.name == "fuser.push_block_spec":
+        message = (
+            "`push_block_spec` cannot go through a bitcast. Move it out of the fused function."
+        )
+        return Problem("fuser-push-bitcast", bitcast.site, message, related)
+    if old.itemsize == new.itemsize:
+        return None
+    return Problem(
+        "fuser-bitcast-width",
+        bitcast.site,
+        f"The fuser cannot pull a block through a bitcast from {old} to {new}, whose width differs."
+        " Bitcast outside the fused function, or shift and cast.",
+        related,
+        partial(_truncate, Editor(review.trace.module), bitcast, old, new),
+    )
+
+
+def _truncate(editor: Editor, bitcast: Operation, old: DType, new: DType) -> Fix | None:
+    """`bitcast(x, narrower)[..., 0]` is the low bits of an integer, which a plain cast keeps."""
+    users = bitcast.result.users if bitcast.result else []
+    if not (old.is_integer and new.is_integer and old.bits > new.bits and len(users) == 1):
+        return None
+    value, dtype = operand_site(bitcast, 0), bitcast.details["dtype_site"]
+    match users[0].site.node:
+        case ast.Subscript(inner, ast.Tuple([ast.Constant(rest), ast.Constant(0)])) if rest is ...:
+            is_lax = bitcast.call is not None and bitcast.call.name == "lax.bitcast_convert_type"
+            if inner is bitcast.site.node and is_lax and value and dtype:
+                text = value.text if isinstance(value.node, ast.Name) else f"({value.text})"
+                edits = editor.replace(users[0].site, f"{text}.astype({dtype.text})")
+                return editor.fix(f"Take the low bits with a cast to {new}", edits)
+    return None

@@ -1,0 +1,154 @@
+"""Matrix units add up their products in a dtype of their own choosing."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.dtypes import FLOAT32, INT32, DType
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Array, Buffer, Ref
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor, Edits
+from pallas_ls.rules.fixes.stores import absorb_new_dtype, dtype_of
+from pallas_ls.rules.framework.provenance import operand_site
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import declared, one_of, quoted
+from pallas_ls.source.edits import Edit
+from pallas_ls.source.text import Span
+
+CODE = "matmul-accumulator"
+_UNITS = {"plgpu.wgmma": "wgmma", "plgpu.tcgen05_mma": "tcgen05"}
+_FLOAT8 = ("float8_e4m3fn", "float8_e5m2")
+# By the operands' dtype, the best first.
+_ACCUMULATORS = {
+    "float32": ("float32",),
+    "bfloat16": ("float32",),
+    "int8": ("int32",),
+    **dict.fromkeys(("float16", *_FLOAT8), ("float32", "float16")),
+}
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for dot in review.operations("dot"):
+        dtypes = [array.dtype for array in (*dot.operands, dot.result) if array]
+        yield from review.while_compiling(dot, partial(_narrow_result, review, dot), dtypes)
+    for product in review.operations(*_UNITS):
+        dtypes = [operand.dtype for operand in product.operands]
+        wrong = partial(_wrong_accumulator, review, product)
+        yield from review.while_compiling(product, wrong, dtypes, Backend.MOSAIC_GPU)
+
+
+def uses_matrix_unit(dot: Operation, world: World) -> bool:
+    """A TPU multiplies and adds on its vector unit where the right side is a vector."""
+    right, dimensions = dot.operands[1], dot.details["dimensions"]
+    if not isinstance(right.shape, tuple) or dimensions is None:
+        return bool(right.shape != ())
+    _, summed, _, batch = dimensions
+    kept = [size for i, size in enumerate(right.shape) if i not in summed + batch]
+    return bool(summed) and not all(world.integer(size) == 1 for size in kept)
+
+
+def _narrow_result(
+    review: Review, dot: Operation, world: World, platform: Platform
+) -> Problem | None:
+    result = world.dtype(dot.result.dtype) if dot.result else None
+    if platform.backend is not Backend.TPU or result is None or result.bits >= 32:
+        return None
+    if result.name == "bool" or not uses_matrix_unit(dot, world):
+        return None
+    wide = FLOAT32 if result.is_float else INT32
+    return Problem(
+        "tpu-matmul-accumulator",
+        dot.site,
+        f"A TPU matmul needs a 32-bit result, and this one is {result}."
+        f" Pass `preferred_element_type=jnp.{wide}`.",
+        fix=partial(_widen_dot, Editor(review.trace.module), dot, world, result, wide),
+    )
+
+
+def _widen_dot(editor: Editor, dot: Operation, world: World, old: DType, wide: DType) -> Fix | None:
+    casts = absorb_new_dtype(editor, world, [dot.result] if dot.result else [], wide)
+    if casts is None:
+        # The result goes where only its old dtype will do.
+        site = dot.details["preferred_site"]
+        back = site.text if site else dtype_of(editor, operand_site(dot, 0), old)
+        casts = editor.wrap(
+            dot.site, "", f".astype({getattr(back, 'text', back)})", getattr(back, "edits", ())
+        )
+    return editor.fix(f"Accumulate in {wide} instead of {old}", _ask_for(editor, dot, wide), casts)
+
+
+def _ask_for(editor: Editor, dot: Operation, wide: DType) -> Edits:
+    dtype, node = editor.dtype(wide), dot.site.node
+    if dot.details["preferred"]:
+        return editor.replace(dot.details["preferred_site"], dtype)
+    if isinstance(node, ast.Call):
+        is_direct = dot.call is not None and dot.call.bound is not None
+        return editor.add_keyword(dot.site, "preferred_element_type", dtype) if is_direct else None
+    if not isinstance(node, ast.BinOp):
+        return None
+    is_2d = all(isinstance(array.shape, tuple) and len(array.shape) <= 2 for array in dot.operands)
+    function = editor.name(f"jax.numpy.{'dot' if is_2d else 'matmul'}")
+    between = Span(dot.site.at(node.left).span.end, dot.site.at(node.right).span.start)
+    text = editor.module.source[between] if editor.owns(dot.site) else ""
+    if "#" in text or not text:
+        return None
+    before, _, after = text.partition("@")
+    comma = Edit(between, f"{before.rstrip()},{after if after[:1].isspace() else ' ' + after}")
+    ending = f", preferred_element_type={dtype.text})"
+    wrapped = editor.wrap(dot.site, f"{function.text}(", ending, function.edits + dtype.edits)
+    return wrapped and [comma, *wrapped]
+
+
+def _wrong_accumulator(
+    review: Review, product: Operation, world: World, platform: Platform
+) -> Problem | None:
+    accumulator, left, right = product.operands
+    held, operand = (
+        world.dtype(accumulator.dtype),
+        world.dtype(left.dtype) or world.dtype(right.dtype),
+    )
+    allowed = _ACCUMULATORS.get(operand.name) if operand else None
+    if held is None or operand is None or allowed is None or held.name in allowed:
+        return None
+    variant = "-int8" if operand.is_integer else "-bfloat16" if held.name == "bfloat16" else ""
+    name = quoted(operand_site(product, 0), "the accumulator")
+    return Problem(
+        f"{_UNITS[product.name]}-accumulator{variant}",
+        product.site,
+        f"`{product.name.partition('.')[2]}` on {operand} accumulates in {one_of(allowed)},"
+        f" but {name} is {held}. Declare it as {allowed[0]}.",
+        [declared(accumulator, held)] if isinstance(accumulator, Ref) else [],
+        partial(_change_accumulator, review, product, world, held, DType(allowed[0])),
+    )
+
+
+def _change_accumulator(
+    review: Review, product: Operation, world: World, old: DType, new: DType
+) -> Fix | None:
+    editor, accumulator = Editor(review.trace.module), product.operands[0]
+    buffer = accumulator.root.backing if isinstance(accumulator, Ref) else None
+    if not isinstance(buffer, Buffer):
+        return None
+    dtype, site = editor.dtype(new), buffer.call.site_of(1, "dtype")
+    if buffer.call.name.endswith(".init"):
+        declaration = editor.cast(buffer.call.site_of(0, "array"), dtype)
+    else:
+        declaration = (
+            editor.replace(site, dtype)
+            if site
+            else editor.add_keyword(buffer.call.site, "dtype", dtype)
+        )
+    if getattr(buffer.call.kwargs.get("packed"), "real", False):
+        return None  # A 32-bit buffer cannot be packed, and its layout would change too.
+    reads: list[Array] = [
+        load.result
+        for load in review.operations(
+            "load", "plgpu.async_load_tmem", "plgpu.wgmma_accumulator_load"
+        )
+        if load.result and load.operands[0].root is accumulator.root
+    ]
+    casts = absorb_new_dtype(editor, world, reads, new)
+    return editor.fix(f"Accumulate in {new} instead of {old}", declaration, casts or [])

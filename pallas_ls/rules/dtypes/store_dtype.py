@@ -1,0 +1,66 @@
+"""A stored value must have the ref's dtype."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.worlds import World
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.fixes.stores import cast_stored_value, ref_dtype_text
+from pallas_ls.rules.framework.provenance import ref_site
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import declared, quoted
+
+CODE = "store-dtype"
+# Like `ref[...] = value`, these convert between integers, and from a weak float.
+_CONVERTING = ("Ref.set", "Ref.swap", "jax.ref.set", "jax.ref.swap")
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for store in review.operations("store", "atomic"):
+        ref, value = store.operands
+        if ref.dtype is not value.dtype and not store.details.get("low_level"):
+            dtypes = (ref.dtype, value.dtype)
+            yield from review.while_tracing(
+                store.context, partial(_mismatch, review, store), dtypes
+            )
+
+
+def _mismatch(review: Review, store: Operation, world: World) -> Problem | None:
+    ref, value = store.operands
+    held, given = world.alternatives(ref.dtype), world.alternatives(value.dtype)
+    if not held or not given or not all(isinstance(dtype, DType) for dtype in (*held, *given)):
+        return None
+    converts = store.call is None or store.call.name in _CONVERTING
+    if any(_accepts(a, b, converts) for a in held for b in given):
+        return None
+    dtype = ref_dtype_text(store)
+    what = (
+        f"a Python {'int' if given[0].is_integer else 'float'}"
+        if value.static and given[0].weak
+        else given[0]
+    )
+    return Problem(
+        CODE,
+        store.site,
+        f"{quoted(ref_site(store), 'The ref')} holds {held[0]}, but the stored value is {what}."
+        f" Cast it {f'to `{dtype}`' if dtype else f'to {held[0]}'}.",
+        [declared(ref, held[0])],
+        partial(_fix, Editor(review.trace.module), store, held[0], given[0]),
+    )
+
+
+def _accepts(held: DType, given: DType, converts: bool) -> bool:
+    if held.name == given.name:
+        return True
+    both_integers = held.is_integer and given.is_integer
+    return converts and (both_integers or (given.weak and given.is_float and held.is_float))
+
+
+def _fix(editor: Editor, store: Operation, held: DType, given: DType) -> Fix | None:
+    if given.is_complex:
+        return None  # A cast would drop the imaginary part.
+    title = f"Cast the stored value from {given} to the ref's dtype ({held})"
+    return editor.fix(title, cast_stored_value(editor, store))

@@ -1,0 +1,73 @@
+"""A union in shared memory can size only integer and floating members."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.dtypes import INT32, DType
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Buffer
+from pallas_ls.analysis.worlds import World
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor, Edits
+from pallas_ls.rules.fixes.stores import cast_stored_value, ref_dtype_text
+from pallas_ls.rules.framework.provenance import stored_value_site
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import spelled
+from pallas_ls.source.syntax import Site
+
+CODE = "union-dtype"
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for made, context in review.trace.declarations:
+        for member in made.fields["members"] if made.name == "plgpu.RefUnion" else ():
+            if isinstance(member, Buffer) and member.space == "plgpu.SMEM":
+                yield from review.while_tracing(
+                    context, partial(_unsized, review, member, made.call.site)
+                )
+
+
+def _unsized(review: Review, member: Buffer, union: Site, world: World) -> Problem | None:
+    dtype = world.dtype(member.dtype)
+    if dtype is None or dtype.is_float or dtype.is_integer:
+        return None
+    advice = (
+        "Keep its two parts in float buffers." if dtype.is_complex else "Store the flags as int32."
+    )
+    return Problem(
+        "union-complex" if dtype.is_complex else "union-bool",
+        member.call.site,
+        f"A `RefUnion` in shared memory cannot have a {dtype} member. {advice}",
+        [(union, "The buffer joins this union."), spelled(dtype)],
+        partial(_fix, review, member, dtype, world),
+    )
+
+
+def _fix(review: Review, member: Buffer, old: DType, world: World) -> Fix | None:
+    editor = Editor(review.trace.module)
+    accesses = [
+        op for op in review.operations("load", "store") if op.operands[0].root.backing is member
+    ]
+    stores = [op for op in accesses if op.name == "store"]
+    if old.is_complex:
+        # Honest only where the kernel keeps nothing complex there.
+        stored = {world.dtype(store.operands[1].dtype) for store in stores}
+        new = stored.pop() if len(stored) == 1 else None
+        if new is None or new.is_complex:
+            return None
+        conversions: list[Edits] = []
+    else:
+        new = INT32
+        conversions = [
+            cast_stored_value(editor, store) for store in stores if not _follows_ref(store)
+        ]
+        for load in accesses:
+            if load.result and any(user.name != "cast" for user in load.result.users):
+                conversions.append(editor.cast(load.site, editor.dtype("bool")))
+    declaration = editor.replace(member.call.site_of(1, "dtype"), editor.dtype(new))
+    return editor.fix(f"Declare the member as {new} instead of {old}", declaration, *conversions)
+
+
+def _follows_ref(store: Operation) -> bool:
+    site = stored_value_site(store)
+    return site is not None and site.text.endswith(f"({ref_dtype_text(store)})")

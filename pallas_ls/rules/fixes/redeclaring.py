@@ -1,0 +1,58 @@
+"""Gives a ref another dtype, together with the values that are written to it."""
+
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Array, Buffer, Ref
+from pallas_ls.rules.fixes.editing import Editor, Edits
+from pallas_ls.rules.fixes.stores import cast_stored_value, ref_dtype_text
+from pallas_ls.rules.framework.provenance import stored_value_site
+from pallas_ls.rules.framework.review import Review
+from pallas_ls.source.syntax import Site
+
+# The position of the dtype among the arguments of a call that makes an array.
+_DTYPE_POSITIONS = {
+    "jnp.zeros": 1,
+    "jnp.ones": 1,
+    "jnp.empty": 1,
+    "jnp.full": 2,
+    "jnp.zeros_like": 1,
+}
+
+
+def redeclare(editor: Editor, review: Review, ref: Ref, old: DType, new: DType) -> Edits:
+    """Changes the dtype where it is spelled, and casts each write that would not follow."""
+    own = _own_dtype_site(ref.root.backing)
+    borrowed = own is not None and getattr(own.node, "attr", "") == "dtype"
+    if borrowed and ref.root.role != "input":
+        edits, origin = editor.replace(own, editor.dtype(new)), None
+    else:
+        edits, origin = editor.change_dtype(old, new), old.origin
+    if edits is None:
+        return None
+    writes = [op for op in review.operations("store", "atomic") if op.operands[0].root is ref.root]
+    for write in writes:
+        if not _follows(write, origin):
+            more = cast_stored_value(editor, write)
+            if more is None:
+                return None
+            edits += more
+    return edits
+
+
+def _own_dtype_site(backing: object) -> Site | None:
+    if isinstance(backing, Buffer):
+        return backing.call.site_of(1, "dtype")
+    call = backing.source.call if isinstance(backing, Array) and backing.source else None
+    return (
+        call.site_of(_DTYPE_POSITIONS[call.name], "dtype")
+        if call and call.name in _DTYPE_POSITIONS
+        else None
+    )
+
+
+def _follows(write: Operation, origin: Site | None) -> bool:
+    """Whether the value's dtype will change along with the ref's."""
+    dtype, site = write.operands[1].dtype, stored_value_site(write)
+    if write.details.get("low_level") or (origin and getattr(dtype, "origin", None) == origin):
+        return True
+    return site is not None and site.text.endswith(f"({ref_dtype_text(write)})")

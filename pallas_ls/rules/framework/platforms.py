@@ -1,0 +1,129 @@
+"""Where a launch may run, from what it names and from the targets that the user set."""
+
+from pallas_ls.analysis.terms import MISSING, Value, leaves
+from pallas_ls.analysis.trace import Launch, Trace
+from pallas_ls.analysis.values import Api, Made
+from pallas_ls.index.api_versions import is_newer_than_table, name_status
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.settings import GPUS, TPUS, Settings, Version
+
+BACKENDS = {
+    "pltpu": Backend.TPU,
+    "pltriton": Backend.TRITON,
+    "plgpu": Backend.MOSAIC_GPU,
+    "mgpu": Backend.MOSAIC_GPU,
+}
+_MOSAIC_GPU_CHIPS = ("sm_90", "sm_100")
+_PLAIN_MESHES = ("pltpu.TensorCoreMesh", "pltpu.create_tensorcore_mesh", "plgpu.Mesh")
+_INTERPRETERS = ("pltpu.InterpretParams", "plgpu.InterpretGPUParams")
+_WARPGROUP_IS_DEFAULT: Version = (0, 11, 0)
+_GENERATIONS = {"tpu-v4": 4, "tpu-v5e": 5, "tpu-v5p": 5, "tpu-v6e": 6, "tpu-7x": 7}
+
+
+def platforms_of(launch: Launch, trace: Trace, settings: Settings) -> list[Platform]:
+    """Empty where no back end's rules apply: on a SparseCore, or only ever interpreted."""
+    if _may_be_sparse_core(launch) or (_is_interpreted(launch) and not settings.targets):
+        return []
+    backends = _backends(launch, trace, settings.jax_version)
+    return [
+        platform
+        for backend in Backend
+        if backend in backends
+        for platform in on_backend(backend, settings, launch)
+    ]
+
+
+def on_backend(
+    backend: Backend, settings: Settings, launch: Launch | None = None
+) -> list[Platform]:
+    chips: tuple[str, ...] = TPUS if backend is Backend.TPU else GPUS
+    if settings.targets:
+        chips = tuple(chip for chip in chips if chip in settings.targets)
+    elif backend is Backend.MOSAIC_GPU:
+        chips = _MOSAIC_GPU_CHIPS
+    if backend is not Backend.MOSAIC_GPU:
+        return [Platform(backend, chip) for chip in chips]
+    semantics = _semantics(launch, settings.jax_version)
+    return [Platform(backend, chip, one) for chip in chips for one in semantics]
+
+
+def _backends(launch: Launch, trace: Trace, version: Version) -> set[Backend]:
+    parameters = launch.options.get("compiler_params")
+    if isinstance(parameters, Made) and parameters.name.partition(".")[0] in BACKENDS:
+        return {BACKENDS[parameters.name.partition(".")[0]]}
+    named = {BACKENDS[module] for module in launch.backends if module in BACKENDS}
+    if named:
+        return named
+    gpu = _default_on_gpu(version) if parameters is None else {Backend.TRITON, Backend.MOSAIC_GPU}
+    modules = trace.imports.get(launch.site.module, set())
+    imported = {BACKENDS[module] for module in modules if module in BACKENDS}
+    on_tpu = {Backend.TPU} if Backend.TPU in imported or not imported else set()
+    return on_tpu | (gpu if imported != {Backend.TPU} else set())
+
+
+def _default_on_gpu(version: Version) -> set[Backend]:
+    """The back end of a `pallas_call` that names none."""
+    if version < (0, 9, 0) or version >= (0, 11, 2):
+        return {Backend.TRITON}
+    # A flag chose between them in these releases.
+    return {Backend.TRITON, Backend.MOSAIC_GPU}
+
+
+def _semantics(launch: Launch | None, version: Version) -> list[str]:
+    both = ["warpgroup", "lane"]
+    if launch is None or launch.call.name.startswith("mgpu."):
+        return both
+    default = both[version < _WARPGROUP_IS_DEFAULT]
+    found = set()
+    for parameters in leaves(launch.options.get("compiler_params")):
+        if parameters is None:
+            found.add(default)
+        elif not isinstance(parameters, Made) or parameters.open:
+            return both
+        else:
+            for chosen in leaves(parameters.fields.get("lowering_semantics")):
+                if chosen is not None and not isinstance(chosen, Api):
+                    return both
+                found.add(chosen.name.rpartition(".")[2].lower() if chosen else default)
+    return [semantics for semantics in both if semantics in found] or both
+
+
+def _may_be_sparse_core(launch: Launch) -> bool:
+    if "plsc" in launch.backends or launch.call.name == "pltpu.emit_pipeline":
+        return True  # A pipeline is its own launch only where the kernel around it is unknown.
+    for parameters in leaves(launch.options.get("compiler_params")):
+        if isinstance(parameters, Made) and parameters.fields.keys() & {"kernel_type", "core_type"}:
+            return True
+    if launch.call.name not in ("pl.kernel", "pl.core_map") or "plgpu" in launch.backends:
+        return False
+    meshes = leaves(launch.options.get("mesh"))
+    return not all(isinstance(mesh, Made) and mesh.name in _PLAIN_MESHES for mesh in meshes)
+
+
+def _is_interpreted(launch: Launch) -> bool:
+    interpret = launch.options.get("interpret")
+    return interpret is True or (isinstance(interpret, Made) and interpret.name in _INTERPRETERS)
+
+
+def answer(question: str, platform: Platform | None, version: Version) -> Value:
+    """What code that asks about the machine is told; see `Evaluator.machine`."""
+    if question == "version_info":
+        return version
+    if question == "version":
+        return ".".join(map(str, version))
+    if question.startswith("has "):
+        status = name_status(question.removeprefix("has "), version)
+        certain = status and (status.exists or not is_newer_than_table(version))
+        return status.exists if status and certain else MISSING
+    if platform is None:
+        return MISSING
+    is_tpu = platform.backend is Backend.TPU
+    answers: dict[str, Value] = {
+        "jax.default_backend": "tpu" if is_tpu else "gpu",
+        "jax.devices[0].platform": "tpu" if is_tpu else "gpu",
+        "pltpu.is_tpu_device": is_tpu,
+    }
+    if is_tpu:
+        answers["generation"] = _GENERATIONS[platform.target]
+        answers |= {"pltpu.get_tpu_info.num_lanes": 128, "pltpu.get_tpu_info.num_sublanes": 8}
+    return answers.get(question, MISSING)

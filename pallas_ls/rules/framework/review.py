@@ -1,0 +1,193 @@
+"""Decides whether a rule's objection is an error, a warning, or too doubtful to report."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from pallas_ls.analysis.dtypes import BFLOAT16, FLOAT32
+from pallas_ls.analysis.terms import CALLER, MACHINE, OPAQUE, Term, Value
+from pallas_ls.analysis.trace import Context, Launch, Operation, Trace
+from pallas_ls.analysis.worlds import World, may_limit_dtypes
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.finding import Fix, Severity
+from pallas_ls.rules.framework.platforms import answer, on_backend, platforms_of
+from pallas_ls.rules.framework.provenance import is_live
+from pallas_ls.settings import Settings
+from pallas_ls.source.syntax import Site
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a rule objects to. `site` and the related sites may lie in other files."""
+
+    record: str
+    site: Site
+    message: str
+    related: Sequence[tuple[Site | None, str]] = ()
+    # Called only for a problem that is reported.
+    fix: Callable[[], Fix | None] | None = None
+    # Problems that share a cause are one mistake, and only the first is reported.
+    cause: Hashable = None
+    # The most that may be claimed, for a rule whose problems JAX does not reject.
+    severity: Severity = Severity.ERROR
+    context: Context | None = None
+
+
+Check = Callable[[World], Problem | None]
+PlatformCheck = Callable[[World, Platform], Problem | None]
+
+
+class Review:
+    """One trace under one set of settings. A check gives None for "fine" and for "unknown"."""
+
+    def __init__(self, trace: Trace, settings: Settings) -> None:
+        self.trace, self.settings, self.version = trace, settings, settings.jax_version
+        self._platforms: dict[Launch, list[Platform]] = {}
+        self._worlds: dict[tuple[int, Platform | None], World] = {}
+
+    @cached_property
+    def _operations(self) -> dict[str, list[Operation]]:
+        by_name: dict[str, list[Operation]] = {}
+        for operation in self.trace.operations:
+            by_name.setdefault(operation.name, []).append(operation)
+        return by_name
+
+    def operations(self, *names: str) -> Iterator[Operation]:
+        for name in names:
+            yield from self._operations.get(name, ())
+
+    def platforms(self, launch: Launch | None, implied: Backend | None = None) -> list[Platform]:
+        """`implied` is for code that only one back end has, should no launch be known."""
+        while launch and launch.context.launch:
+            launch = launch.context.launch
+        if launch is None:
+            return on_backend(implied, self.settings) if implied else []
+        if launch not in self._platforms:
+            self._platforms[launch] = platforms_of(launch, self.trace, self.settings)
+        return self._platforms[launch]
+
+    def world(self, context: Context, platform: Platform | None = None) -> World:
+        """Knows only what holds for every caller."""
+        key = id(context.guards), platform
+        if key not in self._worlds:
+            machine = partial(answer, platform=platform, version=self.version)
+            self._worlds[key] = World(context.guards, machine)
+        return self._worlds[key]
+
+    def while_tracing(
+        self, context: Context, check: Check, dtypes: Sequence[Value] = ()
+    ) -> list[Problem]:
+        """For a mistake that JAX finds before any back end is involved.
+
+        Where one of `dtypes` is the caller's choice, it is also tried as float32 and as bfloat16.
+        """
+        if context.caught:
+            return []
+        problem = self._try(context, self.world(context), check, dtypes)
+        if problem is None:
+            return []
+        platforms = self.platforms(context.launch) if self.settings.targets else []
+        if platforms and not any(self.world(context, p).is_reachable() for p in platforms):
+            return []
+        return [replace(problem, context=context)]
+
+    def while_compiling(
+        self,
+        subject: Operation | Launch,
+        check: PlatformCheck,
+        dtypes: Sequence[Value] = (),
+        implied: Backend | None = None,
+    ) -> list[Problem]:
+        """For a mistake that depends on the back end or on the chip."""
+        context = subject.context
+        platforms = self.platforms(
+            subject if isinstance(subject, Launch) else context.launch, implied
+        )
+        if context.caught or not platforms:
+            return []
+        found: dict[Platform, Problem | None] = {}
+        for platform in platforms:
+            world = self.world(context, platform)
+            problem = self._try(context, world, partial(_on, check, platform), dtypes)
+            if problem is None and not self.settings.targets and world.is_reachable():
+                return []
+            found[platform] = problem
+        if not any(found.values()):
+            return []
+        reached = {p: found[p] for p in platforms if self.world(context, p).is_reachable()}
+        problem = self._across_targets(context, reached, check)
+        if problem and isinstance(subject, Operation) and not is_live(subject):
+            message = f"{problem.message} JAX will object once the result is used."
+            problem = replace(_at_most_warning(problem), message=message)
+        return [replace(problem, context=context)] if problem else []
+
+    def _across_targets(
+        self, context: Context, found: dict[Platform, Problem | None], check: PlatformCheck
+    ) -> Problem | None:
+        targets = {platform.target for platform in found}
+        # One chip may be reached through two back ends, or under two semantics.
+        passing = {platform.target for platform, problem in found.items() if problem is None}
+        failing = {
+            p: problem for p, problem in found.items() if problem and p.target not in passing
+        }
+        if not failing:
+            return None
+        platform, problem = next(iter(failing.items()))
+        if any(other.severity is Severity.WARNING for other in failing.values()):
+            problem = _at_most_warning(problem)
+        if self._works_elsewhere(context, platform, check):
+            undecided = self.world(context, platform).undecided()
+            if any(guard.rests_on & MACHINE for guard in undecided):
+                return None  # The code asks about the chip in a way that was not followed.
+            if context.conditional and undecided:
+                if all(guard.rests_on & OPAQUE for guard in undecided):
+                    return None
+                problem = _at_most_warning(problem)
+        if passing:
+            names = ", ".join(sorted(targets - passing))
+            return replace(
+                _at_most_warning(problem), message=f"{problem.message} (Fails on {names}.)"
+            )
+        return problem
+
+    def _works_elsewhere(self, context: Context, platform: Platform, check: PlatformCheck) -> bool:
+        """Whether the code could be meant for another chip, and be guarded from this one."""
+        if not self.settings.targets or context.launch is None:
+            return False
+        anywhere = platforms_of(context.launch, self.trace, replace(self.settings, targets=()))
+        world = self.world(context, platform)
+        return check(world, platform) is not None and any(check(world, p) is None for p in anywhere)
+
+    def _try(
+        self, context: Context, world: World, check: Check, dtypes: Sequence[Value]
+    ) -> Problem | None:
+        if problem := check(world):
+            return problem if world.is_reachable() else None
+        is_open = any(isinstance(dtype, Term) and dtype.rests_on & CALLER for dtype in dtypes)
+        return self._only_in_bfloat16(world, check) if is_open and context.launch else None
+
+    def _only_in_bfloat16(self, exact: World, check: Check) -> Problem | None:
+        """People test in float32 and ship in bfloat16."""
+        for defaults in (True, False):
+            shipped = World(exact.guards, exact.machine, BFLOAT16, defaults)
+            if (
+                not check(shipped)
+                or not shipped.satisfy_guards()
+                or not (problem := check(shipped))
+            ):
+                continue
+            tested = World(exact.guards, exact.machine, FLOAT32)
+            if check(tested) or any(map(may_limit_dtypes, shipped.undecided())):
+                return None
+            message = f"With bfloat16 inputs: {problem.message}"
+            return replace(_at_most_warning(problem), message=message)
+        return None
+
+
+def _on(check: PlatformCheck, platform: Platform, world: World) -> Problem | None:
+    return check(world, platform)
+
+
+def _at_most_warning(problem: Problem) -> Problem:
+    is_error = problem.severity is Severity.ERROR
+    return replace(problem, severity=Severity.WARNING) if is_error else problem

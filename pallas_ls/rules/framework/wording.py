@@ -1,0 +1,52 @@
+"""Pieces of messages, in the user's own names."""
+
+from collections.abc import Iterable
+
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.terms import Value
+from pallas_ls.analysis.values import Ref
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.source.syntax import Site
+
+MAX_QUOTED = 40
+_BACKENDS = {Backend.TPU: "TPU", Backend.TRITON: "Triton", Backend.MOSAIC_GPU: "Mosaic GPU"}
+
+
+def quoted(site: Site | None, otherwise: str) -> str:
+    """The code at a site between backticks, if it is short enough to read there."""
+    text = site.text if site else ""
+    fits = 0 < len(text) <= MAX_QUOTED and not {"\n", "\r", "`"} & set(text)
+    return f"`{text}`" if fits else otherwise
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def backend_name(platform: Platform) -> str:
+    return _BACKENDS[platform.backend]
+
+
+def one_of(words: Iterable[object]) -> str:
+    *others, last = map(str, words)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def shape_text(shape: Iterable[Value]) -> str:
+    sizes = [
+        str(size) if isinstance(size, int) else getattr(size, "name", "") or "?" for size in shape
+    ]
+    return f"({', '.join(sizes)}{',' * (len(sizes) == 1)})"
+
+
+def declared(ref: Ref, dtype: DType) -> tuple[Site | None, str]:
+    """The related place for a ref's dtype."""
+    return ref.site or dtype.origin, f"The ref is declared here, as {dtype}."
+
+
+def spelled(dtype: DType) -> tuple[Site | None, str]:
+    return dtype.origin, f"{dtype} is chosen here."

@@ -1,0 +1,41 @@
+"""Runs every rule over a trace."""
+
+import logging
+from importlib import import_module
+from types import ModuleType
+
+from pallas_ls.analysis.trace import Trace
+from pallas_ls.rules.finding import Finding, Severity
+from pallas_ls.rules.framework.placement import findings_of
+from pallas_ls.rules.framework.review import Review
+from pallas_ls.settings import Settings
+from pallas_ls.source.text import Span
+
+logger = logging.getLogger(__name__)
+
+# Where two rules flag the same code, the earlier one's finding stands.
+_GROUPS = ("dtypes",)
+RULES: list[ModuleType] = [
+    rule for group in _GROUPS for rule in import_module(f"pallas_ls.rules.{group}").RULES
+]
+CODES: tuple[str, ...] = tuple(rule.CODE for rule in RULES)
+
+
+def run_rules(trace: Trace, settings: Settings) -> list[Finding]:
+    review = Review(trace, settings)
+    by_span: dict[Span, Finding] = {}
+    for rule in RULES:
+        try:
+            findings = findings_of(rule.CODE, rule.check(review), trace.module)
+        except Exception:
+            logger.exception("rule %s failed on %s", rule.CODE, trace.module.path or "a file")
+            continue
+        for finding in findings:
+            earlier = by_span.get(finding.span)
+            if earlier is None or _rank(finding) < _rank(earlier):
+                by_span[finding.span] = finding
+    return sorted(by_span.values(), key=lambda finding: finding.span)
+
+
+def _rank(finding: Finding) -> int:
+    return list(Severity).index(finding.severity)
