@@ -1,5 +1,6 @@
 """Signatures and docstrings, read by jedi from the user's JAX."""
 
+import ast
 import logging
 import re
 import sysconfig
@@ -7,10 +8,14 @@ import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pallas_ls.source.grammar import parse_statements
+from pallas_ls.source.scanning import logical_lines
+
 logger = logging.getLogger(__name__)
 
 _DOCUMENTED = ("function", "class", "module")
 _LONGEST_ONE_LINE_SIGNATURE = 80
+_MOST_HEADER_ROWS = 100
 _FIELD_DEFAULT = re.compile(r"dataclasses\.field\([^()]*?\bdefault=([^,()]+)[^()]*\)")
 
 
@@ -53,9 +58,12 @@ def _definition(site_packages: Path, path: str) -> Any:
     code = f"import {'.'.join(parts[:depth])} as module\n{'.'.join(['module', *parts[depth:]])}"
     script = jedi.Script(code, project=project, environment=StandardLibraryOnly())
     names = script.goto(follow_imports=True)
-    if any(name.type == "statement" for name in names):  # An alias, such as `ds = dslice`.
+    # An alias, such as `ds = dslice`. A member, as in `VMEM = MemorySpace.VMEM`, has no docs.
+    statements = [name.description for name in names if name.type == "statement"]
+    if any(not statement.rpartition(".")[2].isupper() for statement in statements):
         names = script.infer()
-    return next((name for name in names if name.type in _DOCUMENTED), None)
+    # Of overloads, the last is the most general.
+    return next((name for name in reversed(names) if name.type in _DOCUMENTED), None)
 
 
 def _is_module(stem: Path) -> bool:
@@ -63,14 +71,27 @@ def _is_module(stem: Path) -> bool:
 
 
 def _signature(definition: Any, path: str) -> str:
-    # Of overloads, the last is the most general.
-    signatures = definition.get_signatures()
-    if not signatures:
+    parameters = _as_written(definition) or _as_inferred(definition)
+    if not parameters:
         return ""
-    signature, name = signatures[-1], path.rpartition(".")[2]
-    whole: str = name + signature.to_string().removeprefix(signature.name)
+    whole = path.rpartition(".")[2] + parameters
     whole = _FIELD_DEFAULT.sub(r"\1", whole)
     return whole if len(whole) <= _LONGEST_ONE_LINE_SIGNATURE else _one_parameter_a_line(whole)
+
+
+def _as_written(definition: Any) -> str:
+    """A function's own header. To infer through its decorators, jedi keeps 15 MB more of trees."""
+    header = next(logical_lines(definition.get_line_code(after=_MOST_HEADER_ROWS), 0), None)
+    match header and parse_statements(f"{header.code} pass"):
+        case [ast.FunctionDef(args=parameters, returns=returns)]:
+            result = f" -> {ast.unparse(returns)}" if returns else ""
+            return f"({ast.unparse(parameters)}){result}"
+    return ""
+
+
+def _as_inferred(definition: Any) -> str:
+    signatures = definition.get_signatures()
+    return signatures[-1].to_string().removeprefix(signatures[-1].name) if signatures else ""
 
 
 def _one_parameter_a_line(signature: str) -> str:

@@ -17,6 +17,7 @@ from pallas_ls.server.documents import Document
 from pallas_ls.server.editor_settings import SECTION, editor_options, section_of
 from pallas_ls.server.positions import Positions
 from pallas_ls.server.replies import SOURCE, Replies
+from pallas_ls.workspace.memory import collect_recent_garbage
 from pallas_ls.workspace.workspace import Report, Workspace
 
 
@@ -147,6 +148,7 @@ class Session:
                 self._warn_once(message)
         published = types.PublishDiagnosticsParams(uri, diagnostics, document.version)
         self._server.text_document_publish_diagnostics(published)
+        collect_recent_garbage()
 
     def _report(self, document: Document) -> Report:
         if document.report is None:

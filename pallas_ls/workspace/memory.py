@@ -6,4 +6,9 @@ import gc
 def collect_garbage_rarely() -> None:
     """Call once, after the imports: what they made lives for ever, and analysis allocates much."""
     gc.freeze()
-    gc.set_threshold(20_000, 10, 10)
+    gc.set_threshold(100_000, 10, 10)
+
+
+def collect_recent_garbage() -> None:
+    """Call between analyses, when the last one's objects are dead and none has yet grown old."""
+    gc.collect(1)
