@@ -26,6 +26,7 @@ CALLERS: dict[type, Callable[[Evaluator, Any, Call], Value]] = {}
 ATTRIBUTES: dict[type, Callable[[Evaluator, Any, str, Site], Value]] = {}
 
 MAX_NESTED_SPLITS = 6
+FUEL_FOR_IMPORTS = 8000
 
 
 def handles(table: dict[type, Any], *types: type) -> Callable[[Handler], Handler]:
@@ -47,6 +48,7 @@ class Visits:
     in_kernel: bool = False
     with_symbols: bool = False
     launches: bool = False
+    too_costly: bool = False
 
 
 class Evaluator(Paths):
@@ -62,6 +64,9 @@ class Evaluator(Paths):
         self.fusing = False
         self.x64: Value = False
         self.fuel = 0
+        # Set aside while host code of another file runs on its ration.
+        self.reserve = 0
+        self.fuel_for_imports = FUEL_FOR_IMPORTS
         self.module_scopes: dict[Module, Scope] = {}
         self.loaded_imports: dict[ProjectImport, Value] = {}
         self.visits: dict[ast.AST, Visits] = {}
@@ -126,6 +131,16 @@ class Evaluator(Paths):
         self.fuel -= steps
         if self.fuel < 0:
             raise OutOfFuel
+
+    @contextmanager
+    def rationed(self, steps: int | None) -> Iterator[None]:
+        """Limits the work done within; None lifts the limits that are in force."""
+        held = -self.reserve if steps is None else max(self.fuel - steps, 0)
+        self.fuel, self.reserve = self.fuel - held, self.reserve + held
+        try:
+            yield
+        finally:
+            self.fuel, self.reserve = self.fuel + held, self.reserve - held
 
     def site(self, node: ast.AST) -> Site:
         return Site(self.block, node)

@@ -21,9 +21,9 @@ from pallas_ls.source.syntax import Module
 __all__ = ["Importer", "evaluate"]
 logger = logging.getLogger(__name__)
 
-# In statements and loop passes. The largest real kernel seen takes about a tenth of the first.
-FUEL_PER_ENTRY = 150_000
-FUEL_PER_MODULE = 600_000
+# In statements and loop passes.
+FUEL_PER_ENTRY = 60_000
+FUEL_PER_MODULE = 200_000
 # Each evaluated call takes some twenty Python frames.
 RECURSION_LIMIT = 6000
 _WORD = re.compile(r"\w+")

@@ -24,6 +24,7 @@ MACHINE = 8  # the hardware, or the installed JAX
 
 MAX_DEPTH = 30
 MAX_LEAVES = 48
+MAX_BRANCHES = 120
 _NO_VALUE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
@@ -90,7 +91,8 @@ class Apply(Term):
 class Choice(Term):
     """One of two values, by a condition that is not yet decided."""
 
-    __slots__ = ("condition", "leaves", "otherwise", "then")
+    __slots__ = ("branches", "condition", "leaves", "otherwise", "then")
+    branches: int  # The choices within, those of its conditions too: the cost of deciding it.
     condition: Term
     then: Value
     otherwise: Value
@@ -147,7 +149,8 @@ def _new_term(
     kind: Kind | None,
 ) -> Value:
     first = terms[0]
-    if len(terms) == 1 and isinstance(first, Choice):
+    # A negation stays outside, so that it is known for the opposite of its condition.
+    if len(terms) == 1 and isinstance(first, Choice) and function is not operator.not_:
 
         def on(arm: Value) -> Value:
             return derive(function, *(arm if a is first else a for a in arguments), kind=kind)
@@ -209,9 +212,16 @@ def _new_choice(condition: Term, then: Value, otherwise: Value) -> Term:
             term.depth = max(term.depth, arm.depth + 1)
     kind = kind_of(then)
     term.kind = kind if kind is kind_of(otherwise) else None
-    if len(term.leaves) > MAX_LEAVES or term.depth >= MAX_DEPTH:
+    term.branches = 1 + sum(map(_branches, (condition, then, otherwise)))
+    if len(term.leaves) > MAX_LEAVES or term.depth >= MAX_DEPTH or term.branches > MAX_BRANCHES:
         return unknown(term, kind=term.kind)
     return term
+
+
+def _branches(value: Value) -> int:
+    if isinstance(value, Apply) and value.function is operator.not_:
+        value = value.arguments[0]
+    return value.branches if isinstance(value, Choice) else 0
 
 
 def leaves(value: Value) -> tuple[Value, ...]:

@@ -1,10 +1,10 @@
 """Runs every rule over a trace."""
 
 import logging
-from importlib import import_module
 from types import ModuleType
 
 from pallas_ls.analysis.trace import Trace
+from pallas_ls.rules import api, dtypes, gpu, launches, numerics, support, tpu
 from pallas_ls.rules.finding import Finding, Severity
 from pallas_ls.rules.framework.placement import findings_of
 from pallas_ls.rules.framework.review import Review
@@ -14,10 +14,8 @@ from pallas_ls.source.text import Span
 logger = logging.getLogger(__name__)
 
 # Where two rules flag the same code, the earlier one's finding stands.
-_GROUPS = ("dtypes",)
-RULES: list[ModuleType] = [
-    rule for group in _GROUPS for rule in import_module(f"pallas_ls.rules.{group}").RULES
-]
+_GROUPS = (api, launches, dtypes, tpu, gpu, support, numerics)
+RULES: list[ModuleType] = [rule for group in _GROUPS for rule in group.RULES]
 CODES: tuple[str, ...] = tuple(rule.CODE for rule in RULES)
 
 

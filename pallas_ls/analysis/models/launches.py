@@ -56,7 +56,7 @@ def run_kernel(ev: Evaluator, launch: Launch, binder: Binder) -> None:
     arguments = binder(ev, launch)
     _note_backends(ev, launch)
     # A pipeline or a warp's code belongs to the kernel around it.
-    with ev.using(launch=ev.launch or launch):
+    with ev.using(launch=ev.launch or launch), ev.rationed(None):
         try_index_maps(ev, launch, launch.arguments.get("prefetch", []))
         launch.returned = ev.aside(lambda: ev.call(launch.kernel, arguments))
 

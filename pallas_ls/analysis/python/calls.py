@@ -6,7 +6,7 @@ from dataclasses import replace
 from pallas_ls.analysis.arguments import Call, Mismatch, bind
 from pallas_ls.analysis.conversions import array_dtype, as_array
 from pallas_ls.analysis.dtypes import DType
-from pallas_ls.analysis.evaluator import CALLERS, NODES, Evaluator, Visits, handles
+from pallas_ls.analysis.evaluator import CALLERS, NODES, Evaluator, OutOfFuel, Visits, handles
 from pallas_ls.analysis.library import MODELS
 from pallas_ls.analysis.python.displays import elements
 from pallas_ls.analysis.python.names import bind_name, note_use
@@ -43,6 +43,7 @@ from pallas_ls.source.syntax import Site
 
 MAX_CALL_DEPTH = 32
 MAX_RECURSION = 3
+FUEL_PER_IMPORTED_CALL = 1500
 MAX_EXACT_ALTERNATIVES = 3
 
 
@@ -117,6 +118,24 @@ def _call(ev: Evaluator, node: ast.Call) -> Value:
 
 
 @handles(CALLERS, Function)
+def _call_anywhere(ev: Evaluator, function: Function, call: Call) -> Value:
+    """Host code of other files is followed only a short way: it may be a whole library."""
+    checked = ev.trace.module
+    if ev.launch or function.block.module is checked or ev.block.module is not checked:
+        return _call_function(ev, function, call)
+    visits = ev.visits.setdefault(function.node, Visits())
+    if not visits.too_costly and ev.fuel_for_imports > 0:
+        before = ev.fuel
+        try:
+            with ev.rationed(FUEL_PER_IMPORTED_CALL):
+                return _call_function(ev, function, call)
+        except OutOfFuel:
+            visits.too_costly = True
+        finally:
+            ev.fuel_for_imports -= min(before - ev.fuel, FUEL_PER_IMPORTED_CALL)
+    return _call_unknown(ev, unknown(), call)
+
+
 def _call_function(ev: Evaluator, function: Function, call: Call) -> Value:
     callers = [frame.function.node for frame in ev.context().frames()]
     if len(callers) > MAX_CALL_DEPTH or callers.count(function.node) >= MAX_RECURSION:

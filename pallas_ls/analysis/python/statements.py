@@ -73,7 +73,9 @@ def _raise(ev: Evaluator, node: ast.Raise) -> Value:
 
 @handles(NODES, ast.Return)
 def _return(ev: Evaluator, node: ast.Return) -> Value:
-    ev.write(ev.scope, RESULT, ev.evaluate(node.value) if node.value else None)
+    result = ev.evaluate(node.value) if node.value else None
+    # The parser leaves `return ...` for one that is half typed.
+    ev.write(ev.scope, RESULT, unknown() if result is ... else result)
     ev.write(ev.scope, RETURNED, True)
     return True
 

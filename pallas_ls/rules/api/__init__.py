@@ -1,0 +1,5 @@
+"""Rules about Pallas's names and keywords in the JAX version in force."""
+
+from types import ModuleType
+
+RULES: list[ModuleType] = []

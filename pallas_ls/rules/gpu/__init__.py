@@ -1,0 +1,5 @@
+"""Rules about shapes and memory in Triton and Mosaic GPU."""
+
+from types import ModuleType
+
+RULES: list[ModuleType] = []

@@ -1,0 +1,89 @@
+"""Checks snippets whose lines say what is expected of them: `o_ref[...] = x  # error: store-dtype`.
+
+A finding on a line with no such comment fails the test too.
+"""
+
+import re
+from textwrap import dedent
+
+from pallas_ls.settings import NEWEST_JAX
+from pallas_ls.workspace.fixing import settle
+from pallas_ls.workspace.options import Options
+from pallas_ls.workspace.project_files import ProjectFile
+from pallas_ls.workspace.workspace import Workspace
+from tests.support.compiler import judge
+
+_IMPORTS = {
+    "functools": "import functools",
+    "dataclasses": "import dataclasses",
+    "np": "import numpy as np",
+    "lax": "from jax import lax",
+    "pltpu": "from jax.experimental.pallas import tpu as pltpu",
+    "plsc": "from jax.experimental.pallas import tpu_sc as plsc",
+    "plgpu": "from jax.experimental.pallas import mosaic_gpu as plgpu",
+    "pltriton": "from jax.experimental.pallas import triton as pltriton",
+    "fuser": "from jax.experimental.pallas import fuser",
+}
+_ALWAYS = "import jax\nimport jax.numpy as jnp\nfrom jax.experimental import pallas as pl\n"
+_EXPECTED = re.compile(r"# (error|warning|hint): ([\w-]+)")
+
+
+def program(snippet):
+    """Adds the usual imports that the snippet uses, unless it imports JAX itself."""
+    text = dedent(snippet).lstrip("\n")
+    if re.search(r"^(import|from) jax", text, re.M):
+        return text
+    used = [line for name, line in _IMPORTS.items() if re.search(rf"(?<![\w.]){name}\.", text)]
+    return _ALWAYS + "".join(f"{line}\n" for line in used) + "\n" + text
+
+
+def report(text, *targets, version=NEWEST_JAX, path=None):
+    workspace = Workspace(Options(target=targets, jax_version=version))
+    return workspace.check(ProjectFile(text, path))
+
+
+def check(snippet, *targets, **options):
+    """Asserts that the findings are exactly those that the comments name, and returns them."""
+    text = program(snippet)
+    checked = report(text, *targets, **options)
+    lines, source = text.splitlines(), checked.file.source
+    expected = [
+        (row, *found) for row, line in enumerate(lines) for found in _EXPECTED.findall(line)
+    ]
+    actual = [
+        (source.position(f.span.start)[0], f.severity.value, f.code) for f in checked.findings
+    ]
+    details = [
+        f"{lines[row].strip()}: {f.message}"
+        for (row, *_), f in zip(actual, checked.findings, strict=True)
+    ]
+    assert sorted(actual) == sorted(expected), "\n".join(details) or "nothing was found"
+    return checked.findings
+
+
+def confirm(snippet, target):
+    """`check`, and real JAX must reject `main()` if and only if an error is expected."""
+    found = check(snippet, target)
+    verdict = judge(program(snippet), target)
+    assert verdict.ok == ("# error: " not in snippet), verdict.error
+    assert not verdict.ok or verdict.kernels
+    return found
+
+
+def fixed(snippet, *targets, **options):
+    """The program after every fix, safe or not."""
+
+    def recheck(text):
+        return report(text, *targets, **options)
+
+    return settle(recheck(program(snippet)), recheck, unsafe=True).report.file.text
+
+
+def repairs(snippet, target):
+    """The fixes give a program that JAX builds and in which no error is left; returns it."""
+    text = fixed(snippet, target)
+    assert text != program(snippet), "no fix was offered"
+    assert [f.message for f in report(text, target).findings if f.severity == "error"] == []
+    verdict = judge(text, target)
+    assert verdict.ok and verdict.kernels, f"{verdict.error}\n{text}"
+    return text
