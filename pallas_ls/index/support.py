@@ -60,13 +60,14 @@ def verdict(
 ) -> Verdict | None:
     """None where nothing was measured, or where the answer depends on the surrounding code.
 
-    An older JAX gets only the verdicts that the oldest and the newest table agree on.
+    For an older JAX, an operation fails only if it does in both tables. The older table holds
+    just the newest one's failures, so that it works is always the newest one's word.
     """
     newest = table(NEWEST_JAX).verdict(operation, dtypes, platform)
-    if newest is None or version[:2] >= NEWEST_JAX[:2]:
+    if newest is None or newest.works or version[:2] >= NEWEST_JAX[:2]:
         return newest
     older = table(OLDER_JAX).verdict(operation, dtypes, platform)
-    if older is None or older.works != newest.works:
+    if older is None or older.works:
         return None
     return older if version[:2] <= OLDER_JAX[:2] else newest
 

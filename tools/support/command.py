@@ -12,7 +12,8 @@ from pathlib import Path
 
 import jax
 
-from pallas_ls.index.support import FAMILIES, Platform, table_name
+from pallas_ls.index.support import FAMILIES, Platform, table_name, verdict
+from pallas_ls.settings import NEWEST_JAX
 from tools.support import page, table
 from tools.support.bench import ABORTED, Bench
 from tools.support.cache import Cache
@@ -25,11 +26,19 @@ ROOT = Path(__file__).parents[2]
 ORDER = [platform for family in FAMILIES for platform in reversed(family)]
 
 
+def is_wanted(cell: Cell) -> bool:
+    """An older JAX is only asked whether the newest one's failures hold for it too."""
+    if installed_version() >= NEWEST_JAX:
+        return True
+    newest = verdict(*cell)
+    return newest is not None and not newest.works
+
+
 def survey(cache: Path, only: str, platforms: list[Platform], measure: bool) -> dict[Cell, Outcome]:
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     operations = [found for name, found in catalogue().items() if re.search(only, name)]
-    cells = Survey(Bench(Cache(cache)), measure)
+    cells = Survey(Bench(Cache(cache)), measure, is_wanted)
     outcomes: dict[Cell, Outcome] = {}
     for platform in platforms:
         outcomes |= cells.column(platform, operations)

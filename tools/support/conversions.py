@@ -97,7 +97,8 @@ def _bitcasts(function: Function, source: str, result: str) -> list[Expression]:
         # Widening consumes the last axis.
         return [Expression(bitcast, (((*shape, bits(result) // bits(source)), source),))]
     others = _other_shapes(bitcast, shape, source, None, None)
-    return [Expression(bitcast, ((shape, source),)), *others[:2]]
+    usual = Expression(bitcast, ((shape, source),))
+    return [usual, *others[:2], Expression(bitcast, usual.operands, exit=Route.REINTERPRETED)]
 
 
 def _iotas(dtype: str) -> list[Expression]:

@@ -23,7 +23,7 @@ SCANS = [
     *("lax.cumlogsumexp", "jax.nn.softmax", "jax.nn.log_softmax", "jax.nn.standardize"),
 ]
 # These take a tuple of axes, and have no `keepdims`.
-LAX_REDUCTIONS = [f"lax.reduce_{name}" for name in ("sum", "max", "min", "prod", "and", "or")]
+LAX_REDUCTIONS = [f"lax.reduce_{name}" for name in ("sum", "max", "min", "prod")]
 
 
 def operations() -> Iterator[Operation]:

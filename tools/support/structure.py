@@ -28,8 +28,16 @@ def _on_both_axes(function: Function) -> list[Form]:
     ]
 
 
-def _convolve(x: jax.Array) -> object:
-    return lax.conv_general_dilated(x, x, (1,), "VALID", dimension_numbers=("NWC", "OWI", "NWC"))
+def _take_with_narrow_indices(x: jax.Array, indices: jax.Array) -> object:
+    narrow = indices.astype(f"int{8 * x.dtype.itemsize}")
+    return jnp.take_along_axis(x, narrow, 1, mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _convolve(x: jax.Array, result: str | None = None) -> object:
+    axes = ("NWC", "OWI", "NWC")
+    return lax.conv_general_dilated(
+        x, x, (1,), "VALID", dimension_numbers=axes, preferred_element_type=result
+    )
 
 
 MOVES: dict[str, list[Form]] = {
@@ -115,6 +123,7 @@ MOVES: dict[str, list[Form]] = {
         (lambda x, i: x[i], SQUARE, ROW),
         (lambda x, i: x[:, i], SQUARE, ROW),
         (lambda x, i: x[i], ROW, ROW),
+        (lambda x, i: x[jnp.arange(8)[:, None], i], (8, 128), (8, 128)),
     ],
     "jnp.take": [
         (lambda x, i: jnp.take(x, i, axis=0), SQUARE, ROW),
@@ -125,6 +134,7 @@ MOVES: dict[str, list[Form]] = {
         (partial(jnp.take_along_axis, axis=1), (8, 128), (8, 128)),
         (partial(jnp.take_along_axis, axis=0), (8, 128), (8, 128)),
         (partial(jnp.take_along_axis, axis=1, mode="promise_in_bounds"), TILE, TILE),
+        (_take_with_narrow_indices, (32, 128), (32, 128)),
     ],
     "scatter": [
         (lambda x: x.at[0].set(jnp.zeros((), x.dtype)), TILE),
@@ -164,8 +174,13 @@ MOVES: dict[str, list[Form]] = {
         (partial(jax.nn.one_hot, num_classes=128, axis=0), ROW),
     ],
     "jnp.outer": [(lambda x: jnp.outer(x, x), ROW)],
-    "conv": [(_convolve, (8, 8, 128)), (lambda x: jnp.convolve(x, x, mode="same"), ROW)],
+    "conv": [
+        *((partial(_convolve, result=r), (8, 8, 128)) for r in (None, "float32", "int32")),
+        (lambda x: jnp.convolve(x, x, mode="same"), ROW),
+    ],
 }
+# The forms above stand for all the ways to write these.
+COVERED = ("slice:strided", "gather", "jnp.take")
 NUMERICAL = [
     *(f"linalg.{name}" for name in ("inv", "cholesky", "det", "qr", "svd", "eigh")),
     *(f"fft.{name}" for name in ("fft", "ifft", "rfft", "fft2")),
@@ -183,7 +198,7 @@ SAMPLERS: dict[str, Function] = {
 
 def operations() -> Iterator[Operation]:
     for name, forms in MOVES.items():
-        yield Operation(name, partial(_probes, forms), open_ended=True)
+        yield Operation(name, partial(_probes, forms), open_ended=name not in COVERED)
     for name in NUMERICAL:
         module, _, attribute = name.partition(".")
         function = getattr(getattr(jnp, module), attribute)

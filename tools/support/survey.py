@@ -1,11 +1,12 @@
 """Decides each cell: the usual probe first, and other surroundings before calling it a failure."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from pallas_ls.index.support import DEPENDS, UNMEASURED, WORKS, Backend, Platform
+from pallas_ls.settings import GPUS
 from tools.support import conversions, elementwise, memory, products, reductions, structure
 from tools.support.bench import Bench, Job
 from tools.support.compiler import Failure
@@ -38,7 +39,10 @@ def probes(operation: str, dtypes: Dtypes) -> Sequence[Probe]:
 class Survey:
     """With `measure` off it compiles nothing new, and what is not yet known stays unmeasured."""
 
-    def __init__(self, bench: Bench, measure: bool = True) -> None:
+    def __init__(
+        self, bench: Bench, measure: bool = True, wanted: Callable[[Cell], bool] = lambda cell: True
+    ) -> None:
+        self._wanted = wanted
         self._bench = bench
         self._measure = measure
         # What earlier platforms of the same family showed. It picks what to batch.
@@ -52,10 +56,11 @@ class Survey:
             for operation in operations
             if operation.runs_on(platform.backend)
             for dtypes in operation.dtypes
+            if self._wanted(Cell(operation.name, dtypes, platform))
         ]
-        if self._measure:
+        if self._measure and not _is_later_gpu(platform):
             self._run_likely_passes(cells)
-        usual = {cell: self._usual(cell) for cell in cells}
+        usual = {cell: self._usual(cell) for cell in sorted(cells, key=self._size)}
         return {
             cell: self._confirmed(cell, outcome, usual) if isinstance(outcome, Failure) else outcome
             for cell, outcome in usual.items()
@@ -78,13 +83,31 @@ class Survey:
             return WORKS
         return answer._replace(message=normalise(answer.message, cell.dtypes[0]))
 
+    def _size(self, cell: Cell) -> int:
+        job = self._prepare(cell, 0) if _is_later_gpu(cell.platform) else None
+        return len(job.steps) if isinstance(job, Job) else 0
+
     def _usual(self, cell: Cell) -> Outcome:
-        """A back end's lowering rules are the same for all of its targets."""
         key = (_family(cell), cell.operation, cell.dtypes)
         previous = self._previous.get(key)
-        if not (isinstance(previous, Failure) and missing_primitive(previous.message)):
+        if isinstance(previous, Failure) and missing_primitive(previous.message):
+            return previous  # A back end has the same lowering rules for all of its targets.
+        if previous == WORKS and _is_later_gpu(cell.platform):
+            self._previous[key] = self._still_works(cell)
+        else:
             self._previous[key] = self._try(cell, 0)
         return self._previous[key]
+
+    def _still_works(self, cell: Cell) -> Outcome:
+        """What lowered for the last GPU lowers for this one, if each of its steps has done so."""
+        job, passed = self._prepare(cell, 0), self._passed_steps[cell.platform]
+        steps = job.steps if isinstance(job, Job) else frozenset()
+        if steps and steps <= passed:
+            return WORKS
+        outcome = self._try(cell, 0)
+        if outcome == WORKS:
+            passed.update(steps)
+        return outcome
 
     def _run_likely_passes(self, cells: list[Cell]) -> None:
         """Batches what passed on the last target, or consists of steps that have passed."""
@@ -134,6 +157,11 @@ class Survey:
         return failure
 
 
+def _is_later_gpu(platform: Platform) -> bool:
+    """Mosaic GPU is slow to lower, and gains nothing from batches."""
+    return platform.backend == Backend.MOSAIC_GPU and platform.target != GPUS[-1]
+
+
 def _family(cell: Cell) -> object:
     return cell.platform.backend, cell.platform.semantics
 
@@ -146,5 +174,7 @@ def _may_be_the_probes(
         return False
     if cell.platform.backend == Backend.MOSAIC_GPU and is_about_layout(failure.message):
         return True
-    plainest = [usual.get(cell._replace(dtypes=(dtype,))) for dtype in ("float32", "int32")]
-    return operation.open_ended and all(outcome == failure for outcome in plainest if outcome)
+    plainest = [dtypes for dtypes in (("float32",), ("int32",)) if dtypes in operation.dtypes]
+    return operation.open_ended and all(
+        usual.get(cell._replace(dtypes=dtypes)) == failure for dtypes in plainest
+    )
