@@ -27,6 +27,7 @@ from pallas_ls.analysis.values import (
 
 # Fills in the launch, and gives the call of its kernel.
 Binder = Callable[[Evaluator, Launch], Call]
+_LISTS = {"in_specs", "out_specs", "out_type", "input_output_aliases", "dimension_semantics"}
 
 
 def launcher(
@@ -55,10 +56,24 @@ def run_kernel(ev: Evaluator, launch: Launch, binder: Binder) -> None:
     ev.trace.launches.append(launch)
     arguments = binder(ev, launch)
     _note_backends(ev, launch)
+    _freeze_lists(ev, launch.options)
     # A pipeline or a warp's code belongs to the kernel around it.
-    with ev.using(launch=ev.launch or launch), ev.rationed(None):
+    outer = ev.launch or launch
+    earlier = len(outer.mismatches)
+    with ev.using(launch=outer), ev.rationed(None):
         try_index_maps(ev, launch, launch.arguments.get("prefetch", []))
         launch.returned = ev.aside(lambda: ev.call(launch.kernel, arguments))
+    if outer is not launch:
+        launch.mismatches, outer.mismatches = outer.mismatches[earlier:], outer.mismatches[:earlier]
+
+
+def _freeze_lists(ev: Evaluator, options: dict[str, Value]) -> None:
+    """Rules read the options later, when a list may have changed or its branch been undone."""
+    parameters = options.get("compiler_params")
+    if isinstance(parameters, Made) and "dimension_semantics" in parameters.fields:
+        options["dimension_semantics"] = parameters.fields["dimension_semantics"]
+    for name in _LISTS & options.keys():
+        options[name] = content(ev, options[name])
 
 
 def _concerns_checked_file(ev: Evaluator, launch: Launch) -> bool:

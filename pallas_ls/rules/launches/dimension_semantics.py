@@ -1,0 +1,74 @@
+"""`dimension_semantics` has one entry for each axis of the grid."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.trace import Launch
+from pallas_ls.analysis.values import Made
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.launches.structure import Claim, agreed, intact_launches, option_site
+from pallas_ls.rules.launches.syntax import append_items
+from pallas_ls.source.syntax import Site
+
+CODE = "dimension-semantics"
+
+
+def check(review: Review) -> Iterator[Problem]:
+    yield from agreed(review, _claims(review))
+
+
+def _claims(review: Review) -> Iterator[Claim]:
+    for launch in intact_launches(review):
+        parameters = launch.options.get("compiler_params")
+        if launch.call.name != "pl.pallas_call" or not isinstance(parameters, Made):
+            continue
+        # Only the TPU's lowering compares the two.
+        if parameters.name != "pltpu.CompilerParams" or not review.platforms(launch):
+            continue
+        world = review.world(launch.context)
+        semantics = world.value(launch.options.get("dimension_semantics"))
+        if isinstance(semantics, tuple | str) and isinstance(launch.grid, tuple):
+            problem = partial(_problem, Editor(review.trace.module), launch, parameters, semantics)
+            yield Claim(launch.site, launch.context, len(semantics) - len(launch.grid), problem)
+
+
+def _problem(
+    editor: Editor, launch: Launch, parameters: Made, semantics: tuple[object, ...] | str
+) -> Problem:
+    site, axes = parameters.call.site_of(0, "dimension_semantics"), len(launch.grid)
+    written = (
+        "is a string, not a tuple,"
+        if isinstance(semantics, str)
+        else f"has {len(semantics)} {'entry' if len(semantics) == 1 else 'entries'},"
+    )
+    return Problem(
+        CODE,
+        site or parameters.call.site,
+        f"`dimension_semantics` {written} but the grid has {axes}"
+        f" {'axis' if axes == 1 else 'axes'}."
+        ' Give each axis one entry, "parallel" or "arbitrary".',
+        [(option_site(launch, "grid"), "The grid is here.")],
+        partial(_fix, editor, site, semantics, axes),
+    )
+
+
+def _fix(
+    editor: Editor, site: Site | None, semantics: tuple[object, ...] | str, axes: int
+) -> Fix | None:
+    if site is None:
+        return None
+    if isinstance(semantics, str):
+        is_one = axes == 1 and isinstance(site.node, ast.Constant)
+        return editor.fix("Make it a tuple", editor.wrap(site, "(", ",)")) if is_one else None
+    if len(semantics) < axes:
+        quote = "'" if "'" in site.text else '"'
+        entries = [f"{quote}arbitrary{quote}"] * (axes - len(semantics))
+        return editor.fix("Run the remaining axes in order", append_items(editor, site, entries))
+    written = [site.at(entry).text for entry in getattr(site.node, "elts", ())]
+    if len(written) != len(semantics) or len(set(written)) != 1 or "#" in site.text:
+        return None  # There is no telling which entry lost its axis.
+    kept = f"({', '.join(written[:axes])}{',' * (axes == 1)})"
+    return editor.fix("Drop the surplus entries", editor.replace(site, kept))

@@ -1,0 +1,105 @@
+"""An index map takes one index for each grid axis, then each scalar-prefetch ref."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.arguments import Mismatch
+from pallas_ls.analysis.trace import Launch
+from pallas_ls.analysis.values import Function, Made, has_gap
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor, Edits
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import counted, sentence
+from pallas_ls.rules.launches.blocks import specs_of
+from pallas_ls.rules.launches.spec_count import has_fitting_specs
+from pallas_ls.rules.launches.structure import (
+    Claim,
+    agreed,
+    all_of,
+    function_name,
+    function_of,
+    intact_launches,
+    option_site,
+    positional_names,
+)
+
+CODE = "index-map-arity"
+
+
+def check(review: Review) -> Iterator[Problem]:
+    if any(block.mismatch for launch in review.trace.launches for block in launch.blocks):
+        yield from agreed(review, _claims(review))
+
+
+def _claims(review: Review) -> Iterator[Claim]:
+    editor, world = Editor(review.trace.module), review.world
+    for launch in intact_launches(review):
+        for block, spec in specs_of(launch) if has_fitting_specs(review, launch) else ():
+            function = function_of(world(launch.context).value(spec.fields.get("index_map")))
+            if function is None:
+                continue
+            subject, mismatch = (launch.site, function.node), block.mismatch
+            if mismatch is None:
+                yield Claim(subject, launch.context)
+            else:
+                problem = partial(_problem, editor, launch, spec, function, mismatch)
+                yield Claim(subject, launch.context, _error(mismatch), problem)
+
+
+def _error(mismatch: Mismatch) -> int:
+    return len(mismatch.missing) or -mismatch.surplus or -1
+
+
+def _problem(
+    editor: Editor, launch: Launch, spec: Made, function: Function, mismatch: Mismatch
+) -> Problem:
+    if mismatch.missing:
+        names = all_of(f"`{name}`" for name in mismatch.missing)
+        fault = f"nothing is left for {names}"
+    else:
+        fault = f"it has {counted(-_error(mismatch), 'parameter')} too few"
+    name = function_name(function, "")
+    used = spec.call.site_of(1, "index_map") or spec.call.site
+    order = ", then one for each prefetched ref" if launch.prefetch_count else ""
+    # Where every map is off by as much, the one mistake is a changed grid or prefetch count.
+    mapped = [b.mismatch for b, s in specs_of(launch) if s.fields.get("index_map") is not None]
+    alike = [other for other in mapped if other and _error(other) == _error(mismatch)]
+    is_shared = len(alike) == len(mapped)
+    return Problem(
+        CODE,
+        function.site if editor.owns(function.site) else used,
+        sentence(f"the index map{name and ' '}{name} is called with {_arguments(launch)},")
+        + f" so {fault}. Take one parameter for each grid axis{order}.",
+        [(used, "It is used here."), (option_site(launch, "grid"), "The grid is here.")],
+        partial(_fix, editor, launch, alike if is_shared else [mismatch]),
+        launch.site if is_shared else None,
+    )
+
+
+def _arguments(launch: Launch) -> str:
+    grid, prefetch = launch.grid, launch.arguments.get("prefetch", [])
+    indices = "the grid's indices"
+    if isinstance(grid, tuple):
+        indices = f"{len(grid)} grid {'index' if len(grid) == 1 else 'indices'}"
+    if has_gap(prefetch):
+        return f"{indices} and any scalar-prefetch refs"
+    return f"{indices} and {counted(len(prefetch), 'scalar-prefetch ref')}" if prefetch else indices
+
+
+def _fix(editor: Editor, launch: Launch, mismatches: list[Mismatch]) -> Fix | None:
+    edits = [_accept_prefetch(editor, launch, mismatch) for mismatch in mismatches]
+    return editor.fix("Accept the scalar-prefetch refs, and ignore them", *edits)
+
+
+def _accept_prefetch(editor: Editor, launch: Launch, mismatch: Mismatch) -> Edits:
+    """Only for a map that takes just the grid's indices: else any parameter may be lost."""
+    function = mismatch.function
+    if function is None or not mismatch.surplus or mismatch.surplus != launch.prefetch_count:
+        return None
+    spec = function.node.args
+    if not spec.args or spec.defaults or spec.kwonlyargs or spec.kwarg:
+        return None
+    if any(name.endswith("_ref") for name in positional_names(function)):
+        return None
+    rest = "_refs" if "_" in positional_names(function) else "_"
+    return editor.wrap(function.site.at(spec.args[-1]), "", f", *{rest}")

@@ -1,0 +1,106 @@
+"""An index map returns one block index for each dimension of the block."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.terms import Kind, Value, kind_of
+from pallas_ls.analysis.trace import Blocked, Launch
+from pallas_ls.analysis.values import Array, Function, Made, Window
+from pallas_ls.analysis.worlds import World
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import counted, quoted
+from pallas_ls.rules.launches.blocks import block_sizes, rank_error, shape_site, specs_of
+from pallas_ls.rules.launches.structure import (
+    Claim,
+    agreed,
+    function_of,
+    intact_launches,
+    is_half_typed,
+    is_pipeline,
+)
+from pallas_ls.rules.launches.syntax import append_items, own_nodes
+from pallas_ls.source.syntax import Site
+
+CODE = "index-map-rank"
+
+
+def check(review: Review) -> Iterator[Problem]:
+    yield from agreed(review, _claims(review))
+
+
+def _claims(review: Review) -> Iterator[Claim]:
+    editor = Editor(review.trace.module)
+    for launch in intact_launches(review):
+        world = review.world(launch.context)
+        for block, spec in specs_of(launch):
+            count, sizes = _count(world, block.indices), _sizes(world, block, spec)
+            function = function_of(world.value(spec.fields.get("index_map")))
+            if count is None or sizes is None or function is None or is_half_typed(function.site):
+                continue
+            # Where the block's own rank is wrong, the map may well be right.
+            error = 0 if rank_error(world, block, spec) else count - len(sizes)
+            problem = partial(_problem, editor, world, launch, block, function, count)
+            yield Claim((launch.site, spec.call.site), launch.context, error, problem)
+
+
+def _count(world: World, indices: Value) -> int | None:
+    held = indices if kind_of(indices) is Kind.INT else world.value(indices)
+    if isinstance(held, tuple):
+        return len(held)
+    return 1 if isinstance(held, Array | Window) or kind_of(held) is Kind.INT else None
+
+
+def _sizes(world: World, block: Blocked, spec: Made) -> tuple[Value, ...] | None:
+    if spec.fields.get("block_shape") is not None:
+        return block_sizes(world, spec)
+    return block.array_shape if isinstance(block.array_shape, tuple) else None
+
+
+def _problem(
+    editor: Editor, world: World, launch: Launch, block: Blocked, function: Function, count: int
+) -> Problem:
+    spec = block.ref.spec
+    assert spec
+    sizes, shape = _sizes(world, block, spec) or (), quoted(shape_site(spec), "")
+    result = _sole_result(function)
+    return Problem(
+        "pipeline-index-map-rank" if is_pipeline(launch) else CODE,
+        spec.call.site_of(1, "index_map") or spec.call.site,
+        f"The index map returns {counted(count, 'value')}, but the block{shape and ' '}{shape} has"
+        f" {counted(len(sizes), 'dimension')}. Return one block index for each, `None`s included.",
+        [(result or function.site, "The map's result is here.")],
+        partial(_pad, editor, world, launch, block, result, count),
+    )
+
+
+def _sole_result(function: Function) -> Site | None:
+    node = function.node
+    if isinstance(node, ast.Lambda):
+        return function.site.at(node.body)
+    results = [child.value for child in own_nodes(node) if isinstance(child, ast.Return)]
+    return function.site.at(results[0]) if len(results) == 1 and results[0] else None
+
+
+def _pad(
+    editor: Editor, world: World, launch: Launch, block: Blocked, result: Site | None, count: int
+) -> Fix | None:
+    """A block that spans its dimension can only have the index 0 there."""
+    shape, spec = block.array_shape, block.ref.spec
+    sizes = _sizes(world, block, spec) if spec else None
+    if result is None or sizes is None or not isinstance(shape, tuple) or count >= len(sizes):
+        return None
+    if any(size != whole for size, whole in zip(sizes[count:], shape[count:], strict=True)):
+        return None
+    sharing = [other for other in launch.blocks if other.indices is block.indices]
+    if any(len(_sizes(world, b, b.ref.spec) or ()) != len(sizes) for b in sharing if b.ref.spec):
+        return None
+    zeros = ["0"] * (len(sizes) - count)
+    edits = (
+        append_items(editor, result, zeros)
+        if isinstance(block.indices, tuple)
+        else editor.wrap(result, "(", f", {', '.join(zeros)})")
+    )
+    return editor.fix("Return 0 for each dimension that the block spans", edits)

@@ -1,0 +1,116 @@
+"""A kernel takes one parameter for each ref that its launch provides."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.arguments import Mismatch
+from pallas_ls.analysis.trace import Context, Launch
+from pallas_ls.analysis.values import Function, has_gap
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import counted, sentence
+from pallas_ls.rules.launches.spec_count import has_fitting_specs
+from pallas_ls.rules.launches.structure import (
+    Claim,
+    agreed,
+    all_of,
+    function_name,
+    intact_launches,
+    is_half_typed,
+    is_pipeline,
+    positional_names,
+)
+
+CODE = "kernel-arity"
+_ROLES = {
+    "prefetch": "scalar-prefetch operand",
+    "input": "input",
+    "output": "output",
+    "scratch": "scratch buffer",
+}
+
+
+def check(review: Review) -> Iterator[Problem]:
+    if any(launch.mismatches for launch in review.trace.launches):
+        yield from agreed(review, (_claim(review, launch) for launch in intact_launches(review)))
+
+
+def _claim(review: Review, launch: Launch) -> Claim:
+    for mismatch, context in launch.mismatches:
+        if _is_certain(review, launch, mismatch, context) and has_fitting_specs(review, launch):
+            error = -1 if mismatch.missing else 1
+            return Claim(launch.site, context, error, partial(_problem, launch, mismatch))
+    return Claim(launch.site, launch.context)
+
+
+def _is_certain(review: Review, launch: Launch, mismatch: Mismatch, context: Context) -> bool:
+    if is_half_typed(mismatch.site):
+        return False
+    # A branch in the kernel may depend on what the launch passes, in a way that was not followed.
+    return not context.conditional or all(
+        guard in launch.context.guards for guard in review.world(context).undecided()
+    )
+
+
+def _problem(launch: Launch, mismatch: Mismatch) -> Problem:
+    function, provided = mismatch.function, _provided(launch)
+    launched = (launch.site, f"The launch provides {provided}.")
+    if function is None:
+        return Problem("refs-unpacking", mismatch.site, _unpacking(mismatch, provided), [launched])
+    defined = (function.site, "Its parameters are here.")
+    fault = _fault(function, mismatch)
+    if mismatch.site != launch.site:
+        name = sentence(function_name(function, "the function"))
+        message = f"{name} is given {counted(mismatch.given, 'positional argument')}, so {fault}"
+        return Problem(CODE, mismatch.site, message, [defined, launched], cause=function.node)
+    name = function_name(function, "the body" if is_pipeline(launch) else "the kernel")
+    first = "its grid indices, then " if launch.call.name.startswith("plgpu.emit_") else ""
+    message = f"{sentence(name)} receives {first}{provided}, so {fault}"
+    return Problem(CODE, launch.site, message, [defined])
+
+
+def _provided(launch: Launch) -> str:
+    roles = {noun: refs for role, noun in _ROLES.items() if (refs := launch.arguments.get(role))}
+    counts = [
+        f"its {noun}s" if has_gap(refs) else counted(len(refs), noun)
+        for noun, refs in roles.items()
+    ]
+    if not launch.arguments.get("scratch") and not is_pipeline(launch):
+        counts.append("no scratch")
+    return all_of(counts or ["no refs"])
+
+
+def _fault(function: Function, mismatch: Mismatch) -> str:
+    if mismatch.repeated:
+        return (
+            f"a ref lands on {_names(mismatch.repeated)}, which is also passed by name."
+            " Give each ref a parameter ahead of it."
+        )
+    if mismatch.unexpected:
+        return f"it is passed {_names(mismatch.unexpected)}, for which it has no parameter."
+    if mismatch.surplus:
+        names = positional_names(function)
+        place = f" after `{names[-1]}`" if names else ""
+        return (
+            f"it has {counted(mismatch.surplus, 'parameter')} too few."
+            f" Add what is missing{place}, or pass less."
+        )
+    by_name = not set(mismatch.missing) & set(positional_names(function))
+    advice = "Bind it with `functools.partial`" if by_name else "Provide the missing ref"
+    return f"nothing is left for {_names(mismatch.missing)}. {advice}, or drop the parameter."
+
+
+def _unpacking(mismatch: Mismatch, provided: str) -> str:
+    fault = (
+        f"nothing is left for {_names(mismatch.missing)}"
+        if mismatch.missing
+        else f"there {'is' if mismatch.surplus == 1 else 'are'}"
+        f" {counted(mismatch.surplus, 'name')} too few"
+    )
+    return (
+        f"This unpacks {counted(mismatch.given, 'ref')}, so {fault}."
+        f" Match the names to the launch, which provides {provided}."
+    )
+
+
+def _names(names: list[str]) -> str:
+    return all_of(f"`{name}`" for name in names)

@@ -1,0 +1,125 @@
+"""Each operand and each output needs exactly one spec."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.terms import MISSING, Value
+from pallas_ls.analysis.trace import Launch
+from pallas_ls.analysis.values import Array, Buffer, Made, has_gap
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import counted
+from pallas_ls.rules.launches.structure import (
+    Claim,
+    agreed,
+    intact_launches,
+    is_pipeline,
+    option_site,
+)
+
+CODE = "spec-count"
+
+
+def check(review: Review) -> Iterator[Problem]:
+    launches = intact_launches(review)
+    yield from agreed(review, (claim for one in launches for claim in _claims(review, one)))
+
+
+def has_fitting_specs(review: Review, launch: Launch) -> bool:
+    """If not, the kernel's and the index maps' arities are off for the same reason."""
+    return not any(claim.error for claim in _claims(review, launch))
+
+
+def _claims(review: Review, launch: Launch) -> Iterator[Claim]:
+    editor, context = Editor(review.trace.module), launch.context
+    if is_pipeline(launch):
+        yield Claim(launch.site, context, _pipeline_error(launch), partial(_pipeline, launch))
+    elif launch.call.name == "pl.pallas_call":
+        inputs, outputs = partial(_inputs, editor, launch), partial(_outputs, editor, launch)
+        yield Claim((launch.site, "in"), context, _input_error(launch), inputs)
+        yield Claim((launch.site, "out"), context, _output_error(launch), outputs)
+
+
+def _input_error(launch: Launch) -> int:
+    specs, inputs = launch.options.get("in_specs"), launch.arguments.get("input", [])
+    if isinstance(specs, Made):
+        return 1
+    if not isinstance(specs, tuple) or has_gap([*launch.arguments.get("prefetch", []), *inputs]):
+        return 0
+    return len(specs) - len(inputs)
+
+
+def _inputs(editor: Editor, launch: Launch) -> Problem:
+    specs, site = launch.options["in_specs"], option_site(launch, "in_specs")
+    given = len(launch.arguments.get("input", []))
+    if isinstance(specs, Made):
+        edits = editor.wrap(site, "[", "]") if given == 1 else None
+        return Problem(
+            "in-specs-not-a-list",
+            site or launch.site,
+            "`in_specs` is a single spec. Write a list, with one spec for each operand.",
+            fix=lambda: editor.fix("Put the spec in a list", edits, safe=True),
+        )
+    count = launch.prefetch_count
+    prefetched = f" after {count} for scalar prefetch" if count else ""
+    return Problem(
+        CODE,
+        site or launch.site,
+        f"`in_specs` has {counted(len(specs), 'spec')}, but the call passes"
+        f" {counted(given, 'operand')}{prefetched}. Give each operand one spec.",
+        [(launch.run.site, "The operands are passed here.")],
+    )
+
+
+def _output_error(launch: Launch) -> int:
+    specs, outputs = launch.options.get("out_specs"), launch.options.get("out_type")
+    if isinstance(specs, tuple) and isinstance(outputs, tuple):
+        return len(specs) - len(outputs)
+    if isinstance(specs, tuple):
+        return isinstance(outputs, Buffer | Array)
+    return isinstance(specs, Made) and isinstance(outputs, tuple)
+
+
+def _outputs(editor: Editor, launch: Launch) -> Problem:
+    specs, outputs = launch.options["out_specs"], launch.options["out_type"]
+    site, edits = option_site(launch, "out_specs"), None
+    if isinstance(specs, Made) and len(outputs) == 1:
+        edits = editor.wrap(site, "[", "]")
+    elif not isinstance(outputs, tuple) and site and len(getattr(site.node, "elts", ())) == 1:
+        only = site.at(site.node.elts[0])
+        edits = None if "#" in site.text or only.text[0] == "*" else editor.replace(site, only.text)
+    return Problem(
+        CODE,
+        site or launch.site,
+        f"`out_specs` is {_described(specs, 'spec')}, but `out_shape` is"
+        f" {_described(outputs, 'output')}. Give both the same structure.",
+        [(launch.call.site_of(1, "out_shape"), "The outputs are declared here.")],
+        lambda: editor.fix("Give `out_specs` the structure of `out_shape`", edits, safe=True),
+    )
+
+
+def _described(value: Value, noun: str) -> str:
+    is_list = isinstance(value, tuple)
+    return f"a sequence of {counted(len(value), noun)}" if is_list else f"a single {noun}"
+
+
+def _pipeline_error(launch: Launch) -> int:
+    if launch.call.open or has_gap(launch.run.args):
+        return 0
+    counts = [_spec_total(launch.options.get(name, ())) for name in ("in_specs", "out_specs")]
+    return 0 if MISSING in counts else sum(counts) - len(launch.run.args)
+
+
+def _spec_total(specs: Value) -> Value:
+    return len(specs) if isinstance(specs, tuple) else 1 if isinstance(specs, Made) else MISSING
+
+
+def _pipeline(launch: Launch) -> Problem:
+    refs = len(launch.run.args)
+    return Problem(
+        "pipeline-spec-count",
+        option_site(launch, "in_specs") or launch.site,
+        f"The pipeline has {counted(refs + _pipeline_error(launch), 'spec')}, but is run on"
+        f" {counted(refs, 'ref')}. Pass one ref for each of `in_specs`, then of `out_specs`.",
+        [(launch.run.site, "The refs are passed here.")],
+    )

@@ -1,0 +1,93 @@
+"""What the rules about counts and ranks share."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import NamedTuple
+
+from pallas_ls.analysis.arguments import Call
+from pallas_ls.analysis.terms import Value
+from pallas_ls.analysis.trace import Context, Launch
+from pallas_ls.analysis.values import Function, Made, Native, Partial
+from pallas_ls.index.api_versions import path_of, signature
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.source.syntax import Site
+
+
+class Claim(NamedTuple):
+    """How one subject, such as an index map of a launch, fares in one scenario."""
+
+    subject: Hashable
+    context: Context
+    # By how much a count is off: 0 where it is right, or cannot be told.
+    error: int = 0
+    problem: Callable[[], Problem] | None = None
+
+
+def agreed(review: Review, claims: Iterable[Claim]) -> Iterator[Problem]:
+    """Conditions may be linked unseen, so scenarios count only if all err in one direction."""
+    claims = list(claims)
+    for claim in claims:
+        if not claim.error or claim.problem is None:
+            continue
+        rivals = (c for c in claims if c.subject == claim.subject and c.error * claim.error <= 0)
+        if not (claim.context.conditional and any(rivals)):
+            yield from reported(review, claim.context, claim.problem())
+
+
+def reported(review: Review, context: Context, problem: Problem) -> list[Problem]:
+    return review.while_tracing(context, lambda _: problem)
+
+
+def intact_launches(review: Review) -> list[Launch]:
+    """Leaves out those whose lists may lack an item for a reason that is reported elsewhere."""
+    return [
+        launch
+        for launch in review.trace.launches
+        if not is_half_typed(launch.site)
+        and all(_knows_keywords(review, call) for call in (launch.call, spec_call(launch)))
+    ]
+
+
+def is_half_typed(site: Site) -> bool:
+    """Whether the top-level statement around a site holds one that did not parse."""
+    module = site.module
+    return any(module.block_at(span.start) is site.block for span in module.broken)
+
+
+def _knows_keywords(review: Review, call: Call) -> bool:
+    path = path_of(call.name, review.version)
+    known = signature(path, review.version) if path else None
+    return not known or known.takes_any_keyword or call.kwargs.keys() <= set(known.keywords)
+
+
+def is_pipeline(launch: Launch) -> bool:
+    return "pipeline" in launch.call.name
+
+
+def spec_call(launch: Launch) -> Call:
+    """The call in which the grid and the specs are written."""
+    spec = launch.options.get("grid_spec")
+    return spec.call if isinstance(spec, Made) else launch.call
+
+
+def option_site(launch: Launch, name: str) -> Site | None:
+    return spec_call(launch).site_of(None, name)
+
+
+def function_of(callee: Value) -> Function | None:
+    while isinstance(callee, Partial | Native):
+        callee = callee.function if isinstance(callee, Partial) else callee.wrapped
+    return callee if isinstance(callee, Function) else None
+
+
+def positional_names(function: Function) -> list[str]:
+    spec = function.node.args
+    return [parameter.arg for parameter in (*spec.posonlyargs, *spec.args)]
+
+
+def function_name(function: Function, otherwise: str) -> str:
+    return otherwise if function.name in ("<lambda>", "_") else f"`{function.name}`"
+
+
+def all_of(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last

@@ -1,0 +1,105 @@
+"""The bounds of a Python slice must be Python integers; `pl.ds` takes a traced start."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.values import Array, Slice
+from pallas_ls.index.api_paths import PALLAS_MODULES
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.fixes.spelling import Spelling
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import quoted, sentence
+from pallas_ls.rules.launches.structure import reported
+from pallas_ls.rules.launches.syntax import sole_definition
+from pallas_ls.rules.launches.traced_value import is_surely_traced, traced_from
+from pallas_ls.rules.launches.tracers import origins
+from pallas_ls.source.syntax import Site
+
+CODE = "traced-slice"
+_MOST_INLINED = 3
+# The coefficient of each product of factors, which are given as code.
+Polynomial = Counter[tuple[str, ...]]
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for use in review.operations("concretize"):
+        if use.details["use"] != "slice" or not is_surely_traced(review, use):
+            continue
+        sliced = {
+            operation.name == "index": item
+            for operation in review.operations("load", "store", "slice_ref", "atomic", "index")
+            for item in getattr(operation.details.get("selection"), "written", ())
+            if isinstance(item, Slice) and item.site == use.site
+        }
+        fault = f"{sentence(quoted(use.site, 'this slice'))} has a bound that is traced."
+        record, advice, fix = CODE, "Write `pl.ds(start, size)`, with a fixed size.", None
+        if True in sliced:
+            record, advice = "traced-value-slice", "Slice the ref instead, with `pl.ds`."
+        elif sliced:
+            fix = partial(_fix, Editor(review.trace.module), sliced[False])
+        problem = Problem(record, use.site, f"{fault} {advice}", traced_from(use.operands[0]), fix)
+        yield from reported(review, use.context, problem)
+
+
+def _fix(editor: Editor, item: Slice) -> Fix | None:
+    site = item.site
+    match site.node:
+        case ast.Slice(ast.expr() as start, ast.expr() as stop, None) | ast.Call(_, [start, stop]):
+            pass
+        case _:
+            return None
+    if not editor.owns(site) or "#" in site.text or _sources(item.start) != _sources(item.stop):
+        return None
+    size = next(filter(None, (_size(site, start, stop, n) for n in range(_MOST_INLINED))), None)
+    if size is None:
+        return None
+    window = editor.name(*(f"{path}.ds" for path in PALLAS_MODULES["pl"]))
+    text = f"{window.text}({site.at(start).text}, {size})"
+    return editor.fix(f"Write `{text}`", editor.replace(site, Spelling(text, window.edits)))
+
+
+def _sources(bound: object) -> set[object]:
+    """Two calls of `pl.program_id(0)` give one value."""
+    found = origins(bound) if isinstance(bound, Array) else ()
+    return {one.site.text if one.site else one for one in found if one.traced}
+
+
+def _size(site: Site, start: ast.expr, stop: ast.expr, depth: int) -> str | None:
+    """`stop - start`, if it comes to a single product."""
+    difference = _expanded(site, stop, depth)
+    difference.subtract(_expanded(site, start, depth))
+    terms = [(factors, count) for factors, count in difference.items() if count]
+    if len(terms) != 1 or terms[0][1] < 0:
+        return None
+    [(factors, count)] = terms
+    return " * ".join([str(count), *factors] if count > 1 or not factors else factors)
+
+
+def _expanded(site: Site, node: ast.expr, depth: int) -> Polynomial:
+    """`depth` says how many names in a row are replaced by their definitions."""
+    match node:
+        case ast.Constant(int(value)):
+            return Counter({(): value})
+        case ast.Name(name) if depth and isinstance(
+            meant := sole_definition(site, name), ast.BinOp
+        ):
+            if isinstance(meant.op, ast.Add | ast.Sub | ast.Mult):
+                return _expanded(site, meant, depth - 1)
+        case ast.BinOp(left, ast.Add() | ast.Sub() as op, right):
+            total = _expanded(site, left, depth)
+            (total.update if isinstance(op, ast.Add) else total.subtract)(
+                _expanded(site, right, depth)
+            )
+            return total
+        case ast.BinOp(left, ast.Mult(), right):
+            product: Polynomial = Counter()
+            second = _expanded(site, right, depth)
+            for factors, count in _expanded(site, left, depth).items():
+                for others, times in second.items():
+                    product[tuple(sorted(factors + others))] += count * times
+            return product
+    is_atom = isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
+    return Counter({(ast.unparse(node) if is_atom else f"({ast.unparse(node)})",): 1})

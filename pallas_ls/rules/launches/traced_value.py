@@ -1,0 +1,124 @@
+"""Python cannot branch on, count to or convert a value that exists only on the chip."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.terms import OPAQUE
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Array
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import quoted, sentence
+from pallas_ls.rules.launches.control_fixes import Conditions, builtin_fix
+from pallas_ls.rules.launches.structure import reported
+from pallas_ls.rules.launches.syntax import ancestors, sole_definition
+from pallas_ls.rules.launches.tracers import is_from_host, is_jax_array, is_kernel_data, origins
+from pallas_ls.source.syntax import Site
+
+CODE = "traced-value"
+# By use: the record, and what to write.
+_USES = {
+    "range": ("traced-integer", "Loop with `pl.loop` or `lax.fori_loop`"),
+    "index": ("traced-integer", "Index a ref, or choose with `lax.switch` or `jnp.where`"),
+    "int": ("traced-conversion", "Keep it as an array; `astype` changes its dtype"),
+    "float": ("traced-conversion", "Keep it as an array; `astype` changes its dtype"),
+    "size": ("traced-conversion", "Give it a fixed length, then add the offset or mask the rest"),
+    "min": ("traced-condition", "Write `jnp.minimum`"),
+    "max": ("traced-condition", "Write `jnp.maximum`"),
+}
+_CONSTRUCTS = {
+    ast.If: ("`if`", "Use `@pl.when(...)`, or `jnp.where` to choose a value"),
+    ast.IfExp: ("`if`", "Write `jnp.where(condition, a, b)`"),
+    ast.While: ("`while`", "Use `lax.while_loop`"),
+    ast.Assert: ("`assert`", "Use `pl.debug_check`"),
+}
+_LOGIC = "Combine conditions with `&`, `|` and `~`, or with `jnp.logical_and` and its kin"
+
+
+def check(review: Review) -> Iterator[Problem]:
+    uses = [use for use in review.operations("concretize") if _is_judged(review, use)]
+    tested = {use.site.node for use in uses if use.details["use"] == "bool"}
+    editor = Editor(review.trace.module)
+    for use in uses:
+        is_test = use.details["use"] == "bool"
+        problem = _condition(Conditions(editor, tested), use) if is_test else _other(editor, use)
+        yield from reported(review, use.context, problem)
+
+
+def _is_judged(review: Review, use: Operation) -> bool:
+    kind = use.details["use"]
+    if kind == "size" and "arange" not in use.site.text:
+        return False  # A copy takes a window of traced size.
+    return (kind == "bool" or kind in _USES) and is_surely_traced(review, use)
+
+
+def is_surely_traced(review: Review, use: Operation) -> bool:
+    array: Array = use.operands[0]
+    if use.context.launch is None:
+        return any(one.source and one.source.name == "program_id" for one in origins(array))
+    if not is_kernel_data(array):
+        is_constant = "ensure_compile_time_eval" in use.site.module.source.text
+        # An operation on a captured value is reported as that.
+        if is_constant or not is_jax_array(array) or (array.launch and is_from_host(array)):
+            return False
+    if not use.context.conditional or use.details["use"] not in ("bool", "index"):
+        return True
+    # A name may be an array on one path and a Python value on the path that gets here.
+    doubtful = any(guard.rests_on & OPAQUE for guard in review.world(use.context).undecided())
+    return not doubtful or _has_one_meaning(use.site, array)
+
+
+def _has_one_meaning(site: Site, array: Array) -> bool:
+    node = site.node
+    while isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+        node = node.operand
+    if isinstance(node, ast.Name):
+        node = sole_definition(site, node.id)
+    return array.site is not None and array.site.node is node
+
+
+def _condition(conditions: Conditions, use: Operation) -> Problem:
+    whole, parent = use.site, None
+    for parent in ancestors(use.site):
+        if not isinstance(parent, ast.BoolOp) and not _is_negation(parent):
+            break
+        whole = whole.at(parent)
+    construct, advice = "Python", _LOGIC
+    if getattr(parent, "test", None) is whole.node:
+        construct, advice = _CONSTRUCTS[type(parent)]  # type: ignore[index]
+    elif isinstance(whole.node, ast.BoolOp):
+        construct = "`and`" if isinstance(whole.node.op, ast.And) else "`or`"
+    elif _is_negation(whole.node):
+        construct = "`not`"
+    return Problem(
+        "traced-condition",
+        whole,
+        f"{sentence(quoted(use.site, 'this condition'))} is known only when the kernel runs, so"
+        f" {construct} cannot test it. {advice}.",
+        traced_from(use.operands[0]),
+        partial(conditions.fix, whole, use.operands[0]),
+    )
+
+
+def _is_negation(node: ast.AST) -> bool:
+    return isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
+
+
+def _other(editor: Editor, use: Operation) -> Problem:
+    kind = use.details["use"]
+    record, advice = _USES[kind]
+    needs = {"index": "A Python sequence's index", "size": "An array's length"}
+    return Problem(
+        record,
+        use.site,
+        f"{needs.get(kind, f'The argument of `{kind}`')} must be a Python value, but this one is"
+        f" known only when the kernel runs. {advice}.",
+        traced_from(use.operands[0]),
+        partial(builtin_fix, editor, use.site, kind),
+    )
+
+
+def traced_from(array: Array) -> list[tuple[Site | None, str]]:
+    sites = (one.site for one in origins(array) if one.traced)
+    return [(next(sites, None), "The traced value comes from here.")]
