@@ -33,10 +33,8 @@ def check(file: File, text: str | None = None) -> list[Found]:
     found: list[Found] = []
 
     def record_crash(record: logging.LogRecord) -> bool:
-        found.append(
-            Found(file.name, 0, CRASH, CRASH, repr(record.exc_info and record.exc_info[1]))
-        )
-        return True
+        found.append(Found(file.name, 0, CRASH, CRASH, logging.Formatter().format(record)))
+        return False
 
     logger.addFilter(record_crash)
     workspace.files.open(buffer)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tools.corpus.checking import CRASH, Found, check, on_every_core
-from tools.corpus.projects import pallas_files
+from tools.corpus.projects import checked_files, imports_pallas
 from tools.corpus.tables import read_rows, write_rows
 
 REVIEWED = Path(__file__).with_name("reviewed.tsv")
@@ -36,14 +36,15 @@ def main() -> int:
     )
     args = parser.parse_args()
     reviews = read_reviews(REVIEWED)
-    files = list(pallas_files())
+    files = list(checked_files())
     found = [each for in_file in on_every_core(check, files) for each in in_file]
     if args.update:
         reviews = updated(reviews, found)
         write_rows(REVIEWED, reviews)
-    lines = sum(len(file.read().splitlines()) for file in files)
+    texts = [text for file in files if imports_pallas(text := file.read())]
+    lines = sum(len(text.splitlines()) for text in texts)
     objections = [*differences(reviews, found), *missed_goals(reviews, lines)]
-    print(*objections, summary(updated(reviews, found), len(files), lines), sep="\n")
+    print(*objections, summary(updated(reviews, found), len(texts), lines), sep="\n")
     return 1 if objections else 0
 
 

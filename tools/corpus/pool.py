@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tools.corpus.projects import pallas_files
+from tools.corpus.projects import checked_files
 from tools.corpus.sites import Kind, Site, sites_in
 from tools.corpus.tables import read_rows
 
@@ -35,7 +35,7 @@ _BY_SYNTAX = {Kind.INDEX_MAP: Label(True, False, "an index map takes every argum
 
 
 def labelled_sites() -> list[Labelled]:
-    sites = [site for file in pallas_files() for site in sites_in(file)]
+    sites = [site for file in checked_files() for site in sites_in(file)]
     return attach(read_labels(LABELS), sites)
 
 

@@ -21,7 +21,8 @@ class Project:
     name: str
     version: str
     jax_version: Version  # The lowest that its wheel's metadata admits.
-    folder: str  # What is checked.
+    folder: str
+    only_kernels: bool = False  # Then the folder's files that do not import Pallas are checked too.
 
     @property
     def root(self) -> Path:
@@ -42,20 +43,20 @@ class File:
 
 
 PROJECTS = (
-    Project("jax", "0.12.1", (0, 12, 1), "jax/experimental/pallas/ops"),
+    Project("jax", "0.12.1", (0, 12, 1), "jax/experimental/pallas/ops", only_kernels=True),
     Project("tokamax", "0.0.17", (0, 11, 1), "tokamax"),
     Project("maxtext", "0.2.5", (0, 11, 1), "maxtext"),
 )
 
 
-def pallas_files() -> Iterator[File]:
-    """Every file that imports Pallas. Downloads what is missing."""
+def checked_files() -> Iterator[File]:
+    """Downloads the projects that are missing."""
     for project in PROJECTS:
         if not project.root.is_dir():
             _download(project)
         for path in sorted((project.root / project.folder).rglob("*.py")):
             file = File(project, path.relative_to(project.root).as_posix())
-            if imports_pallas(file.read()):
+            if project.only_kernels or imports_pallas(file.read()):
                 yield file
 
 
