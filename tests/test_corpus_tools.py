@@ -129,8 +129,9 @@ def test_old_findings_hints_and_crashes_are_no_catch():
     assert slips.new_findings([WARNING], after) == []
 
 
-def test_a_crash_cannot_be_reviewed_away(file, monkeypatch):
-    monkeypatch.setattr("pallas_ls.workspace.workspace.evaluate", lambda *_: 1 / 0)
+@pytest.mark.parametrize("part", ["workspace.workspace.evaluate", "rules.registry.findings_of"])
+def test_a_crash_cannot_be_reviewed_away(file, monkeypatch, part):
+    monkeypatch.setattr(f"pallas_ls.{part}", lambda *_: 1 / 0)
     found = checking.check(file)
     (difference,) = findings.differences(findings.updated([], found), found)
     assert "ZeroDivisionError" in difference
