@@ -25,6 +25,7 @@ from pallas_ls.analysis.terms import (
     part,
     unknown,
 )
+from pallas_ls.analysis.trace import Narrowing
 from pallas_ls.analysis.values import (
     Api,
     Array,
@@ -109,8 +110,8 @@ def array_dtype(ev: Evaluator, value: Value, site: Site | None = None) -> Value:
     if isinstance(dtype, Symbol):
         return dtype
     actual = derive(promotion.canonical, ev.x64, dtype, kind=Kind.DTYPE)
-    if isinstance(actual, DType) and actual.name != dtype.name and ev.launch and site:
-        ev.emit("narrow", (), None, site, actual, asked=dtype)
+    if isinstance(actual, DType) and actual.name != dtype.name and site:
+        ev.trace.narrowings.append(Narrowing(dtype, site, ev.context()))
     return actual
 
 

@@ -61,6 +61,7 @@ class Evaluator(Paths):
         self.launch: Launch | None = None
         self.loop: Site | None = None
         self.caught = False
+        self.predicated = False
         self.fusing = False
         self.x64: Value = False
         self.fuel = 0
@@ -153,7 +154,15 @@ class Evaluator(Paths):
 
     def context(self) -> Context:
         conditional = self.open_branches > 0
-        return Context(self.guards, self.frame, self.launch, self.caught, conditional, self.loop)
+        return Context(
+            self.guards,
+            self.frame,
+            self.launch,
+            self.caught,
+            conditional,
+            self.loop,
+            self.predicated,
+        )
 
     @contextmanager
     def using(self, **state: Value) -> Iterator[None]:
@@ -205,7 +214,7 @@ class Evaluator(Paths):
         """Records an operation, and returns its result."""
         call, site = (origin, origin.site) if isinstance(origin, Call) else (None, origin)
         operation = Operation(name, operands, result, site, self.context(), dtype, call, details)
-        on_host = self.launch is None
+        on_host = self.launch is None and name != "concretize"
         for operand in operands:
             if type(operand) is Array:
                 operand.users.append(operation)

@@ -6,13 +6,15 @@ from pallas_ls.analysis.arguments import Call
 from pallas_ls.analysis.conversions import as_array
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.indexing import select
-from pallas_ls.analysis.terms import Value
+from pallas_ls.analysis.terms import Symbol, Value
 from pallas_ls.analysis.values import Ref
 from pallas_ls.source.syntax import Site
 
 
 def load(ev: Evaluator, ref: Ref, index: Value, origin: Call | Site, **details: Value) -> Value:
     selection = select(ev, ref.shape, index)
+    if ref.space == "pltpu.SMEM" and isinstance(ref.dtype, Symbol):
+        ref.dtype.integral = True  # Scalar memory is for lengths and indices.
     result = ev.array(ref.dtype, selection.shape)
     return ev.emit("load", (ref,), result, origin, ref.dtype, selection=selection, **details)
 

@@ -27,6 +27,7 @@ from pallas_ls.analysis.values import (
 )
 
 MAX_ITEMS = 256
+MAX_NESTED_ITEMS = 2048
 
 
 def content(ev: Evaluator, value: Value) -> Value:
@@ -90,9 +91,22 @@ def concatenate(left: Value, right: Value) -> Value:
 
     def join(first: Value, second: Value) -> Value:
         joined = [*spread(first), *spread(second)]
-        return sequence(joined if len(joined) <= MAX_ITEMS else [Gap()])
+        return bounded(sequence(joined if len(joined) <= MAX_ITEMS else [Gap()]))
 
     return combine(join, left, right)
+
+
+def bounded(held: Value) -> Value:
+    """Tuples can share their parts, and so double in size at each step."""
+    if type(held) is not tuple or tuple not in map(type, held):
+        return held
+    nested, size = [held], 0
+    for part in nested:
+        size += len(part) + 1
+        if size > MAX_NESTED_ITEMS:
+            return Ragged((), Gap(), ())
+        nested += [item for item in part if type(item) is tuple]
+    return held
 
 
 def merge_entries(left: Value, right: Value) -> Value:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pallas_ls.analysis.arguments import Call, Mismatch
+from pallas_ls.analysis.dtypes import DType
 from pallas_ls.analysis.terms import MISSING, Term, Value
 from pallas_ls.analysis.values import Api, Array, Function, Made, Ref
 from pallas_ls.source.syntax import Module, Site
@@ -33,8 +34,10 @@ class Context(NamedTuple):
     caught: bool
     # Under a branch that the evaluator could not decide.
     conditional: bool
-    # The innermost traced loop or pipeline.
+    # The innermost traced loop or pipeline, or Python loop of unknown length.
     loop: Site | None
+    # Under `pl.when` or `lax.cond`, so only on some steps.
+    predicated: bool = False
 
     def frames(self) -> Iterator[Frame]:
         """Innermost first."""
@@ -120,6 +123,14 @@ class Declaration(NamedTuple):
     context: Context
 
 
+class Narrowing(NamedTuple):
+    """A 64-bit dtype, asked for while `jax_enable_x64` is off."""
+
+    asked: DType
+    site: Site
+    context: Context
+
+
 class FusionWalk(NamedTuple):
     """The fuser carries a block spec through all that made `arrays`, or all that uses them."""
 
@@ -137,6 +148,7 @@ class Trace:
     operations: list[Operation] = field(default_factory=list)
     api_uses: list[ApiUse] = field(default_factory=list)
     declarations: list[Declaration] = field(default_factory=list)
+    narrowings: list[Narrowing] = field(default_factory=list)
     fusion_walks: list[FusionWalk] = field(default_factory=list)
     # The Pallas modules that each evaluated file imports, by short name.
     imports: dict[Module, set[str]] = field(default_factory=dict)

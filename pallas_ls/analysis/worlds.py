@@ -77,7 +77,11 @@ class World:
             return (term,)
         if term not in self._known:
             given = self.guards.get((term,), self.guards.get(term, MISSING))
-            self._known[term] = self._compute(term) if given is MISSING else (given,)
+            # A guard settles a symbol. Any other term is computed, so that the guard can fail.
+            is_pinned = given is not MISSING and isinstance(term, Symbol)
+            found = None if is_pinned else self._compute(term)
+            is_vague = found is None or len(found) > 1
+            self._known[term] = (given,) if is_vague and given is not MISSING else found
         return self._known[term]
 
     def _compute(self, term: Term) -> tuple[Value, ...] | None:
@@ -131,6 +135,12 @@ class World:
             if not self._holds(guard):
                 self._repair(guard)
         return self.is_reachable()
+
+    def with_floating(self, floating: DType) -> "World":
+        """Keeps the dtypes that the guards forced, and gives up the defaults."""
+        world = World(self.guards, self.machine, floating)
+        world._chosen = self._chosen
+        return world
 
     def _holds(self, guard: Term) -> bool:
         return self._compute(guard) != (not self.guards[guard],)

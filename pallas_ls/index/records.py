@@ -123,7 +123,8 @@ def _record(record_id: str, table: dict[str, Any]) -> Record:
             raise ValueError(f"field `{name}`: {error}") from error
     kind = values.get("kind", Kind.ERROR)
     for name in (*_ALWAYS_NEEDED, *_NEEDED[kind], *(["rule"] if values.get("fixable") else [])):
-        if values.get(name) in (None, "", ()):
+        # A failed `assert` in JAX has no message.
+        if values.get(name) in (None, "", ()) and not (name == "message" and name in values):
             raise ValueError(f"field `{name}`: missing or empty")
     values.setdefault("severity", _USUAL_SEVERITY[kind])
     return Record(id=record_id, **values)

@@ -25,18 +25,15 @@ def decorator(use: Callable[[Value, Call], Value]) -> Native:
 @model("pl.when", raw=True)
 def _when(ev: Evaluator, call: Call) -> Value:
     def run(body: Value, given: Call) -> None:
-        def on(condition: Value) -> None:
-            # Only a Python bool keeps the body from being traced.
-            static = kind_of(condition) is Kind.BOOL or isinstance(condition, Term)
-            taken = truth(ev, condition, call.site) if static and not is_array(condition) else True
-            if isinstance(condition, Array):
-                ev.emit("pl.when", (condition,), None, call)
-            ev.branch(taken, lambda: ev.apply(body, given.site), lambda: None)
-
         condition = ev.narrow(call.get(0, "condition"))
-        if is_array(condition) and not isinstance(condition, Array):
-            condition = as_array(ev, condition)
-        on(condition)
+        traced = is_array(condition)
+        if traced:
+            ev.emit("pl.when", (as_array(ev, condition),), None, call)
+        # Only a Python bool keeps the body from being traced, and a term may be one.
+        static = isinstance(condition, bool | Term) and not traced
+        with ev.using(predicated=ev.predicated or not isinstance(condition, bool)):
+            taken = truth(ev, condition, call.site) if static else True
+            ev.branch(taken, lambda: ev.apply(body, given.site), lambda: None)
 
     return decorator(run)
 
@@ -67,7 +64,8 @@ def _cond(ev: Evaluator, call: Call) -> Value:
         operands = (call.kwargs["operand"],) if "operand" in call.kwargs else call.args[3:]
     as_array(ev, call.get(0, "pred")).escaped = True
     operands = _traced_tree(ev, tuple(operands))
-    results = [ev.apply(branch, call.site, *operands) for branch in branches]
+    with ev.using(predicated=True):
+        results = [ev.apply(branch, call.site, *operands) for branch in branches]
     if not results:
         return unknown()
 

@@ -9,7 +9,14 @@ from pallas_ls.analysis.dtypes import DType
 from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
 from pallas_ls.analysis.library import MODELS
 from pallas_ls.analysis.operators import BINARY, COMPARISONS, UNARY, equal, result_kind
-from pallas_ls.analysis.sequences import MAX_ITEMS, concatenate, content, merge_entries, spread
+from pallas_ls.analysis.sequences import (
+    MAX_ITEMS,
+    bounded,
+    concatenate,
+    content,
+    merge_entries,
+    spread,
+)
 from pallas_ls.analysis.terms import (
     Choice,
     Kind,
@@ -102,7 +109,7 @@ def _repeat(left: Value, right: Value) -> Value:
     held, count = (left, right) if isinstance(left, tuple | Ragged) else (right, left)
     if isinstance(held, tuple):
         if isinstance(count, int) and len(held) * count <= MAX_ITEMS and count > -MAX_ITEMS:
-            return held * min(count, MAX_ITEMS)
+            return bounded(held * min(count, MAX_ITEMS))
         if len(held) == 1:
             return Ragged((), Gap(held[0]), ())
     return Ragged((), Gap(), ())
@@ -186,6 +193,7 @@ def equals(ev: Evaluator, left: Value, right: Value) -> Value:
 
     def compare(first: Value, second: Value) -> Value:
         if isinstance(first, tuple) and isinstance(second, tuple):
+            ev.spend(len(first))
             outcome: Value = len(first) == len(second)
             for pair in zip(first, second, strict=False):
                 outcome = both(outcome, equals(ev, *pair))

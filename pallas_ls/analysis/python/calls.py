@@ -144,7 +144,8 @@ def _call_function(ev: Evaluator, function: Function, call: Call) -> Value:
     visits.in_kernel |= ev.launch is not None
     bound = bind(function, call)
     if isinstance(bound, Mismatch):
-        if ev.launch and not function.disguised and Ref in map(type, call.args):
+        passes_refs = Ref in map(type, (*call.args, *call.kwargs.values()))
+        if ev.launch and not function.disguised and (passes_refs or call.site == ev.launch.site):
             ev.launch.mismatches.append((bound, ev.context()))
         return unknown()
     if _is_abstract(function):

@@ -8,6 +8,7 @@ from pallas_ls.analysis.python.assignments import assign
 from pallas_ls.analysis.python.loops import for_each
 from pallas_ls.analysis.python.statements import test
 from pallas_ls.analysis.sequences import (
+    bounded,
     concatenate,
     consume,
     content,
@@ -49,7 +50,7 @@ def _slice(ev: Evaluator, node: ast.Slice) -> Value:
 def elements(ev: Evaluator, nodes: Sequence[ast.expr]) -> Value:
     """The content of a display, or of a call's positional arguments."""
     if ast.Starred not in map(type, nodes):
-        return tuple([ev.evaluate(node) for node in nodes])
+        return bounded(tuple([ev.evaluate(node) for node in nodes]))
     held: Value = ()
     for node in nodes:
         if isinstance(node, ast.Starred):

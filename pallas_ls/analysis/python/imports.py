@@ -3,7 +3,7 @@
 import ast
 import sys
 
-from pallas_ls.analysis.evaluator import ATTRIBUTES, NODES, Evaluator, handles
+from pallas_ls.analysis.evaluator import ATTRIBUTES, NODES, Evaluator, OutOfFuel, handles
 from pallas_ls.analysis.library import MODELS
 from pallas_ls.analysis.paths import Raised
 from pallas_ls.analysis.terms import MISSING, Symbol, Value, unknown
@@ -114,9 +114,16 @@ def module_scope(ev: Evaluator, module: Module) -> Scope:
     with ev.apart(scope):
         for ev.block in module.blocks:
             for statement in ev.block.statements:
-                try:
-                    ev.run([statement])
-                except Raised:
-                    if not is_checked:
-                        return scope
+                if not _run_top_level(ev, statement) and not is_checked:
+                    return scope
     return scope
+
+
+def _run_top_level(ev: Evaluator, statement: ast.stmt) -> bool:
+    """One statement that raises, or runs on and on, must not cost the definitions below it."""
+    try:
+        with ev.rationed(ev.fuel // 2):
+            ev.run([statement])
+    except (Raised, OutOfFuel, RecursionError):
+        return False
+    return True

@@ -7,7 +7,7 @@ from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
 from pallas_ls.analysis.python.assignments import assign
 from pallas_ls.analysis.python.statements import RETURNED, test
 from pallas_ls.analysis.sequences import consume, item_of, spread
-from pallas_ls.analysis.terms import Choice, Kind, Value, either, unknown
+from pallas_ls.analysis.terms import Choice, Kind, Symbol, Value, either, unknown
 from pallas_ls.analysis.values import Gap
 
 _BROKE = "<broke>"
@@ -50,7 +50,8 @@ def _run_passes(ev: Evaluator, items: Sequence[Value], run_pass: Pass) -> None:
 def _for(ev: Evaluator, node: ast.For | ast.AsyncFor) -> Value:
     def run_pass(item: Value) -> Value:
         assign(ev, node.target, item)
-        return _run_body(ev, node.body)
+        with ev.using(loop=ev.site(node.iter) if isinstance(item, Symbol) else ev.loop):
+            return _run_body(ev, node.body)
 
     return _as_loop(ev, node, lambda: for_each(ev, ev.evaluate(node.iter), run_pass))
 

@@ -2,9 +2,12 @@
 
 from pallas_ls.rules.dtypes import (
     atomic_dtype,
+    carry_dtype,
+    copy_dtype,
     fp8_cast,
     fuser_bitcast,
     matmul_accumulator,
+    operand_dtype,
     ref_transform,
     store_dtype,
     union_dtype,
@@ -17,5 +20,8 @@ RULES = [
     fuser_bitcast,
     ref_transform,
     matmul_accumulator,
+    operand_dtype,
+    carry_dtype,
+    copy_dtype,
     store_dtype,
 ]

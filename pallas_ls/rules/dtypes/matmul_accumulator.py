@@ -33,7 +33,9 @@ _ACCUMULATORS = {
 def check(review: Review) -> Iterator[Problem]:
     for dot in review.operations("dot"):
         dtypes = [array.dtype for array in (*dot.operands, dot.result) if array]
-        yield from review.while_compiling(dot, partial(_narrow_result, review, dot), dtypes)
+        for problem in review.while_compiling(dot, partial(_narrow_result, review, dot), dtypes):
+            review.misdtyped.add(dot)
+            yield problem
     for product in review.operations(*_UNITS):
         dtypes = [operand.dtype for operand in product.operands]
         wrong = partial(_wrong_accumulator, review, product)

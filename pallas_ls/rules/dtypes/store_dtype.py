@@ -9,7 +9,7 @@ from pallas_ls.analysis.worlds import World
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.fixes.stores import cast_stored_value, ref_dtype_text
-from pallas_ls.rules.framework.provenance import ref_site
+from pallas_ls.rules.framework.provenance import ref_site, upstream
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import declared, quoted
 
@@ -35,6 +35,8 @@ def _mismatch(review: Review, store: Operation, world: World) -> Problem | None:
         return None
     converts = store.call is None or store.call.name in _CONVERTING
     if any(_accepts(a, b, converts) for a in held for b in given):
+        return None
+    if not review.misdtyped.isdisjoint(upstream([value], stop_at=("cast", "load"))):
         return None
     dtype = ref_dtype_text(store)
     what = (

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from pallas_ls.analysis.dtypes import INT32, DType
-from pallas_ls.analysis.trace import Operation
 from pallas_ls.analysis.values import Buffer
 from pallas_ls.analysis.worlds import World
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor, Edits
-from pallas_ls.rules.fixes.stores import cast_stored_value, ref_dtype_text
-from pallas_ls.rules.framework.provenance import stored_value_site
+from pallas_ls.rules.fixes.stores import cast_stored_value, follows_ref
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import spelled
 from pallas_ls.source.syntax import Site
@@ -59,15 +57,10 @@ def _fix(review: Review, member: Buffer, old: DType, world: World) -> Fix | None
     else:
         new = INT32
         conversions = [
-            cast_stored_value(editor, store) for store in stores if not _follows_ref(store)
+            cast_stored_value(editor, store) for store in stores if not follows_ref(store)
         ]
         for load in accesses:
             if load.result and any(user.name != "cast" for user in load.result.users):
-                conversions.append(editor.cast(load.site, editor.dtype("bool")))
+                conversions.append(editor.wrap(load.site, "(", " != 0)"))
     declaration = editor.replace(member.call.site_of(1, "dtype"), editor.dtype(new))
     return editor.fix(f"Declare the member as {new} instead of {old}", declaration, *conversions)
-
-
-def _follows_ref(store: Operation) -> bool:
-    site = stored_value_site(store)
-    return site is not None and site.text.endswith(f"({ref_dtype_text(store)})")

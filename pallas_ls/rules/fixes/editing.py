@@ -85,7 +85,7 @@ class Editor:
         last = max(written, key=lambda argument: argument.span.end)
         end, source = _end_with_brackets(last, closing), self.module.source
         row, column = source.position(last.span.start)
-        indent = source.line(row)[:column]
+        indent = source.line(row)[:column].rstrip("(")
         if indent.strip() or source.position(closing)[0] == source.position(end)[0]:
             return [Edit(Span(end, end), f", {keyword}={new.text}"), *new.edits]
         # One argument to a line: the new one gets a line of its own, after any comment.

@@ -4,8 +4,7 @@ from pallas_ls.analysis.dtypes import DType
 from pallas_ls.analysis.trace import Operation
 from pallas_ls.analysis.values import Array, Buffer, Ref
 from pallas_ls.rules.fixes.editing import Editor, Edits
-from pallas_ls.rules.fixes.stores import cast_stored_value, ref_dtype_text
-from pallas_ls.rules.framework.provenance import stored_value_site
+from pallas_ls.rules.fixes.stores import cast_stored_value, follows_ref
 from pallas_ls.rules.framework.review import Review
 from pallas_ls.source.syntax import Site
 
@@ -52,7 +51,7 @@ def _own_dtype_site(backing: object) -> Site | None:
 
 def _follows(write: Operation, origin: Site | None) -> bool:
     """Whether the value's dtype will change along with the ref's."""
-    dtype, site = write.operands[1].dtype, stored_value_site(write)
+    dtype = write.operands[1].dtype
     if write.details.get("low_level") or (origin and getattr(dtype, "origin", None) == origin):
         return True
-    return site is not None and site.text.endswith(f"({ref_dtype_text(write)})")
+    return follows_ref(write)

@@ -58,7 +58,9 @@ def _cast_update(editor: Editor, store: Operation, operand: Site, dtype: str) ->
     return editor.replace(store.site, f"{target} = ({target} {symbol} {value}).astype({dtype})")
 
 
-def absorb_new_dtype(editor: Editor, world: World, arrays: list[Array], new: DType) -> Edits:
+def absorb_new_dtype(
+    editor: Editor, world: World, arrays: list[Array], new: DType, except_for: Ref | None = None
+) -> Edits:
     """Casts at each store that would fail if the arrays had the dtype `new`.
 
     None if they also reach something that a cast at a store cannot mend.
@@ -74,7 +76,8 @@ def absorb_new_dtype(editor: Editor, world: World, arrays: list[Array], new: DTy
             if user.name in _NEED_EXACT_DTYPE or user.name.startswith(("lax.", "plgpu.")):
                 return None
             if user.name == "store":
-                if not _fits(world, user.operands[0], new):
+                ref = user.operands[0]
+                if not _fits(world, ref, new) and ref.root is not (except_for and except_for.root):
                     cast = cast_stored_value(editor, user)
                     if cast is None:
                         return None
@@ -97,3 +100,9 @@ def dtype_of(editor: Editor, site: Site | None, fallback: DType) -> Spelling:
     if site and isinstance(node, ast.Name):
         return Spelling(f"{node.id}.dtype")
     return editor.dtype(fallback)
+
+
+def follows_ref(store: Operation) -> bool:
+    """Whether the stored value is already cast to the ref's own `dtype`."""
+    site = stored_value_site(store)
+    return site is not None and site.text.endswith(f"({ref_dtype_text(store)})")

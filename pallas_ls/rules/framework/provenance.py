@@ -1,14 +1,14 @@
 """Follows arrays back to the operations that made them, and on to those that use them."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from pallas_ls.analysis.trace import Operation
 from pallas_ls.analysis.values import Array
 from pallas_ls.source.syntax import Site
 
 
-def upstream(arrays: Iterable[object]) -> Iterator[Operation]:
+def upstream(arrays: Iterable[object], stop_at: Container[str] = ()) -> Iterator[Operation]:
     """Each operation that the arrays were computed by, nearest first."""
     seen: set[Operation] = set()
     pending = list(arrays)
@@ -17,7 +17,7 @@ def upstream(arrays: Iterable[object]) -> Iterator[Operation]:
         if source and source not in seen:
             seen.add(source)
             yield source
-            pending += source.operands
+            pending += () if source.name in stop_at else source.operands
 
 
 def downstream(arrays: Iterable[Array]) -> Iterator[Operation]:

@@ -42,6 +42,8 @@ class Review:
 
     def __init__(self, trace: Trace, settings: Settings) -> None:
         self.trace, self.settings, self.version = trace, settings, settings.jax_version
+        # Operations found at fault whose result's dtype therefore proves nothing further on.
+        self.misdtyped: set[Operation] = set()
         self._platforms: dict[Launch, list[Platform]] = {}
         self._worlds: dict[tuple[int, Platform | None], World] = {}
 
@@ -176,7 +178,7 @@ class Review:
                 or not (problem := check(shipped))
             ):
                 continue
-            tested = World(exact.guards, exact.machine, FLOAT32)
+            tested = shipped.with_floating(FLOAT32)
             if check(tested) or any(map(may_limit_dtypes, shipped.undecided())):
                 return None
             message = f"With bfloat16 inputs: {problem.message}"

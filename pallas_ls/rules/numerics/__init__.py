@@ -1,5 +1,5 @@
 """Rules about code that compiles and risks wrong numbers."""
 
-from types import ModuleType
+from pallas_ls.rules.numerics import constant_overflow, narrow_accumulator, silent_downcast
 
-RULES: list[ModuleType] = []
+RULES = [narrow_accumulator, constant_overflow, silent_downcast]

@@ -1,0 +1,60 @@
+"""A loop's carry keeps its dtype, and the branches of a `cond` agree on theirs."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Array
+from pallas_ls.analysis.worlds import World
+from pallas_ls.rules.dtypes.agreement import disagreement
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.fixes.stores import absorb_new_dtype
+from pallas_ls.rules.framework.provenance import upstream
+from pallas_ls.rules.framework.review import Problem, Review
+
+CODE = "carry-dtype"
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for join in review.operations("carry", "branches"):
+        dtypes = [operand.dtype for operand in join.operands]
+        for problem in review.while_tracing(join.context, partial(_changed, review, join), dtypes):
+            review.misdtyped.add(join)
+            yield problem
+
+
+def _changed(review: Review, join: Operation, world: World) -> Problem | None:
+    found = disagreement(world, join.operands)
+    if found is None or not review.misdtyped.isdisjoint(upstream(join.operands, stop_at=("cast",))):
+        return None
+    (first, before), (second, after) = found
+    start, end = join.operands[first], join.operands[second]
+    if join.name == "branches":
+        message = f"One branch gives {before} and another {after}. Cast them to one dtype."
+        related = [(start.site, f"This is {before}."), (end.site, f"This is {after}.")]
+        return Problem("branch-dtype", join.site, message, related)
+    return Problem(
+        "carry-dtype",
+        join.site,
+        f"The loop's carry starts as {before}, but the body returns {after}."
+        f" Start it as {after}, or cast the body's result.",
+        [(start.site, f"It starts here, as {before}."), (end.site, f"This is {after}.")],
+        partial(_widen_start, Editor(review.trace.module), join, world, start, before, after),
+    )
+
+
+def _widen_start(
+    editor: Editor, carry: Operation, world: World, start: Array, old: DType, new: DType
+) -> Fix | None:
+    """For a sum that starts narrow. Its result is cast where it is stored."""
+    if not (old.is_float and new.is_float and new.bits > old.bits and carry.result):
+        return None
+    made = start.site.text if start.site else ""
+    if not any(f"{name}(" in made for name in ("zeros", "zeros_like", "ones", "full", "full_like")):
+        return None
+    stores = absorb_new_dtype(editor, world, [carry.result], new)
+    return editor.fix(
+        f"Carry {new} instead of {old}", editor.cast(start.site, editor.dtype(new)), stores
+    )

@@ -1,0 +1,130 @@
+"""A constant that its dtype cannot hold."""
+
+import ast
+import math
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.dtypes import FLOAT_MAX, INT32, DType, integer_range
+from pallas_ls.analysis.library import expand
+from pallas_ls.analysis.terms import MISSING
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Array
+from pallas_ls.analysis.worlds import World
+from pallas_ls.rules.finding import Fix, Severity
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.provenance import operand_site, stored_value_site
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.source.syntax import Site
+
+CODE = "constant-overflow"
+_FILLS = ("jnp.where", "full", "store", "cast")
+_ARITHMETIC = expand("jnp. add subtract multiply true_divide divide floor_divide remainder")
+# Infinity serves these as well as a large float does; a wrapped integer does not.
+_BOUNDS = expand("jnp. maximum minimum clip equal not_equal less less_equal greater greater_equal")
+# Only the bits matter to these.
+_BITWISE = expand("jnp. bitwise_and bitwise_or bitwise_xor")
+_MANTISSA_BITS = {"float16": 10, "bfloat16": 7, "float32": 23}
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for operation in review.operations(*_FILLS, *_ARITHMETIC, *_BOUNDS, *_BITWISE):
+        for position, operand in enumerate(operation.operands):
+            constant = operand.constant if isinstance(operand, Array) else MISSING
+            is_small = isinstance(constant, int | float) and 0 <= constant <= 6
+            if constant is not MISSING and not is_small and operation.context.launch:
+                yield from review.while_tracing(
+                    operation.context, partial(_overflow, review, operation, position)
+                )
+
+
+def _overflow(review: Review, operation: Operation, position: int, world: World) -> Problem | None:
+    operand = operation.operands[position]
+    value, own = world.value(operand.constant), world.dtype(operand.dtype)
+    dtype = world.dtype(
+        operation.result.dtype if operation.name == "cast" and operation.result else operation.dtype
+    )
+    if dtype is None or own is None or type(value) not in (int, float):
+        return None
+    if not operand.static and (own.name == dtype.name or _overflows(value, own)):
+        return None  # It was converted earlier.
+    site = _constant_site(operation, position) or operation.site
+    is_argument = operand.static and operation.name not in ("full", "cast")
+    if is_argument and own.weak and own.name == "int32" and _overflows(value, INT32):
+        fits = dtype.name == "uint32" and value in integer_range(dtype)
+        return _beyond_int32(review, site, value, fixable=fits and site != operation.site)
+    if operation.name in _BITWISE or not _overflows(value, dtype):
+        return None
+    if dtype.is_integer:
+        limits = integer_range(dtype)
+        if dtype.is_unsigned and value < 0 and operation.name not in _BOUNDS:
+            return None  # The usual way to write all ones, or to count down.
+        message = (
+            f"{value} is outside {dtype}'s range of {limits[0]} to {limits[-1]},"
+            " so it wraps around. Use a wider dtype."
+        )
+        return Problem("integer-constant-wraps", site, message, severity=Severity.WARNING)
+    if operation.name in _BOUNDS:
+        return None
+    end = "min" if value < 0 else "max"
+    return Problem(
+        "float-constant-overflow",
+        site,
+        f"{value:.3g} is beyond {dtype}'s largest value, {FLOAT_MAX[dtype.name]:.5g}, so it is no"
+        f" longer finite. Use `jnp.finfo(jnp.{dtype}).{end}`, or compute in a wider dtype.",
+        fix=partial(_use_limit, Editor(review.trace.module), site, dtype, end)
+        if operation.name in _FILLS[:3] and site != operation.site
+        else None,
+        severity=Severity.WARNING,
+    )
+
+
+def _beyond_int32(review: Review, site: Site, value: int, fixable: bool) -> Problem:
+    return Problem(
+        "python-int-overflow",
+        site,
+        f"JAX reads the Python int {value:#x} as an int32, which cannot hold it."
+        " Give it a dtype that can, such as `jnp.uint32(...)`.",
+        fix=partial(_as_uint32, Editor(review.trace.module), site) if fixable else None,
+        # `jax_enable_x64` may be set outside this file, and would let it pass.
+        severity=Severity.WARNING,
+    )
+
+
+def _overflows(value: float, dtype: DType) -> bool:
+    if dtype.is_integer:
+        return type(value) is int and value not in integer_range(dtype)
+    if dtype.name not in FLOAT_MAX or (type(value) is float and not math.isfinite(value)):
+        return False
+    # Up to half a step beyond the largest value still rounds down to it.
+    slack = 2.0 ** -(_MANTISSA_BITS.get(dtype.name, 1) + 2)
+    return abs(value) > FLOAT_MAX[dtype.name] * (1 + slack)
+
+
+def _constant_site(operation: Operation, position: int) -> Site | None:
+    if operation.name == "store":
+        return stored_value_site(operation)
+    if operation.name == "full":
+        return operation.call.site_of(1, "fill_value") if operation.call else None
+    site = operand_site(operation, position)
+    return (
+        None if operation.name == "cast" or isinstance(operation.site.node, ast.UnaryOp) else site
+    )
+
+
+def _use_limit(editor: Editor, site: Site, dtype: DType, end: str) -> Fix | None:
+    finfo, name = editor.name("jax.numpy.finfo"), editor.dtype(dtype)
+    text = finfo._replace(text=f"{finfo.text}({name.text}).{end}")
+    return editor.fix(
+        f"Use the {'lowest' if end == 'min' else 'largest'} finite {dtype}",
+        editor.replace(site, text),
+    )
+
+
+def _as_uint32(editor: Editor, site: Site) -> Fix | None:
+    uint32 = editor.dtype("uint32")
+    return editor.fix(
+        "Make the constant a uint32",
+        editor.wrap(site, f"{uint32.text}(", ")", uint32.edits),
+        safe=True,
+    )

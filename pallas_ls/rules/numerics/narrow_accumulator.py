@@ -1,0 +1,137 @@
+"""A running sum in a 16-bit float loses its small terms."""
+
+from collections.abc import Iterator
+from functools import partial
+from math import prod
+
+from pallas_ls.analysis.dtypes import FLOAT32, DType
+from pallas_ls.analysis.terms import Value
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Array, Buffer, Ref, Slice, Window
+from pallas_ls.analysis.worlds import World
+from pallas_ls.rules.finding import Fix, Severity
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.fixes.stores import absorb_new_dtype
+from pallas_ls.rules.framework.provenance import ref_site
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import declared, quoted
+
+CODE = "narrow-accumulator"
+_SUMS = ("jnp.add", "jnp.subtract", "lax.add", "lax.sub")
+_SCALINGS = ("jnp.multiply", "lax.mul", "cast")
+# With fewer terms, the rounding is no worse than that of the result itself.
+MIN_STEPS = 3
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for operation in review.operations("store", "carry"):
+        holder, value = operation.operands
+        is_wide = isinstance(holder.dtype, DType) and not _is_narrow(holder.dtype)
+        # A scalar of the caller's dtype is far more likely to be a count.
+        is_count = holder.shape == () and not isinstance(holder.dtype, DType)
+        if is_wide or is_count or operation.context.launch is None or not _adds_to(value, holder):
+            continue
+        is_carry = operation.name == "carry" and operation not in review.misdtyped
+        if is_carry or (operation.name == "store" and _repeats(review, operation)):
+            risky = partial(_risky, review, operation)
+            yield from review.while_tracing(operation.context, risky, [holder.dtype])
+
+
+def _is_narrow(dtype: DType) -> bool:
+    return dtype.is_float and dtype.bits <= 16
+
+
+def _adds_to(value: Array, holder: Array | Ref, added: bool = False, depth: int = 6) -> bool:
+    """Whether the value is the holder's old content, perhaps rescaled, plus something."""
+    source = value.source
+    if value is holder or (
+        source and source.name == "load" and _same_memory(source.operands[0], holder)
+    ):
+        return added
+    if source is None or not depth or source.name not in (*_SUMS, *_SCALINGS):
+        return False
+    added = added or source.name in _SUMS
+    return any(_adds_to(operand, holder, added, depth - 1) for operand in source.operands)
+
+
+def _same_memory(ref: Ref, holder: Array | Ref) -> bool:
+    return isinstance(holder, Ref) and ref.root is holder.root
+
+
+def _repeats(review: Review, store: Operation) -> bool:
+    """Whether the same elements are added to again on a later step."""
+    ref, context = store.operands[0], store.context
+    if (
+        not all(map(_is_fixed, store.details["selection"].written))
+        or ref.shape is not ref.root.shape
+    ):
+        return False
+    stores = [other for other in review.operations("store") if _same_memory(other.operands[0], ref)]
+    resets = [other.context for other in stores if not _adds_to(other.operands[1], ref)]
+    on_first_step = any(reset.predicated for reset in resets)
+    before_loop = context.loop is not None and any(reset.loop != context.loop for reset in resets)
+    every_step = any(not reset.predicated and reset.loop == context.loop for reset in resets)
+    return (on_first_step or before_loop) and not every_step
+
+
+def _is_fixed(index: Value) -> bool:
+    if isinstance(index, Slice | Window):
+        return index.start is None or isinstance(index.start, int)
+    return index is None or index is ... or isinstance(index, int)
+
+
+def _risky(review: Review, operation: Operation, world: World) -> Problem | None:
+    holder = operation.operands[0]
+    dtype = world.dtype(holder.dtype)
+    if dtype is None or not _is_narrow(dtype) or _steps(review, operation, world) < MIN_STEPS:
+        return None
+    is_ref = isinstance(holder, Ref)
+    name = quoted(ref_site(operation), "The ref") if is_ref else "The loop's carry"
+    return Problem(
+        "bfloat16-running-sum" if is_ref else "narrow-loop-sum",
+        operation.site if is_ref else operation.operands[1].site or operation.site,
+        f"{name} sums across steps in {dtype}, which rounds away small terms."
+        " Accumulate in float32, and cast once at the end.",
+        [declared(holder, dtype) if is_ref else (holder.site, f"It starts here, as {dtype}.")],
+        partial(_widen_scratch, review, holder, world, dtype) if is_ref else None,
+        cause=holder.root.site if is_ref else None,
+        severity=Severity.WARNING,
+    )
+
+
+def _steps(review: Review, operation: Operation, world: World) -> float:
+    launch = operation.context.launch
+    loop = operation.site if operation.name == "carry" else operation.context.loop
+    grid = world.shape(launch.grid) if launch and operation.name == "store" else ()
+    if grid is None:
+        return float("inf")
+    if loop is None:
+        return prod(grid)
+    for index in review.operations("loop_index"):
+        bounds = world.shape(tuple(index.details.values())) if index.site == loop else None
+        if bounds and bounds[2] and index.context.launch is launch:
+            return prod(grid) * -((bounds[0] - bounds[1]) // bounds[2])
+    return float("inf")
+
+
+def _widen_scratch(review: Review, ref: Ref, world: World, old: DType) -> Fix | None:
+    editor, buffer = Editor(review.trace.module), ref.root.backing
+    uses = [
+        op
+        for op in review.trace.operations
+        if any(isinstance(o, Ref) and o.root is ref.root for o in op.operands)
+    ]
+    if (
+        ref.root.role != "scratch"
+        or not isinstance(buffer, Buffer)
+        or "transforms" in buffer.call.kwargs
+    ):
+        return None
+    if any(use.name not in ("load", "store") for use in uses):
+        return None
+    loads = [use.result for use in uses if use.result]
+    return editor.fix(
+        f"Make the scratch buffer float32 instead of {old}, which takes more memory",
+        editor.replace(buffer.call.site_of(1, "dtype"), editor.dtype(FLOAT32)),
+        absorb_new_dtype(editor, world, loads, FLOAT32, except_for=ref),
+    )

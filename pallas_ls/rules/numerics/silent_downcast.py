@@ -1,0 +1,71 @@
+"""Without `jax_enable_x64`, a 64-bit dtype gives a 32-bit array."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.promotion import canonical
+from pallas_ls.analysis.terms import Value
+from pallas_ls.analysis.trace import Narrowing
+from pallas_ls.analysis.values import Buffer, Ref
+from pallas_ls.rules.finding import Fix, Severity
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import spelled
+
+CODE = "silent-downcast"
+# `int`, `float` and `jnp.float_` ask for the default width, whatever it is.
+_EXPLICIT = ("64", "128", "double")
+
+
+def check(review: Review) -> Iterator[Problem]:
+    trace = review.trace
+    # A file that speaks of the flag knows of it, and may rely on its being set elsewhere.
+    if not trace.narrowings or "x64" in trace.module.source.text.lower():
+        return
+    refs = [ref for launch in trace.launches for refs in launch.arguments.values() for ref in refs]
+    for narrowing in trace.narrowings:
+        origin = narrowing.asked.origin
+        if origin is None or not any(word in origin.text for word in _EXPLICIT):
+            continue
+        made = [ref for ref in refs if _is_made_at(ref, narrowing)]
+        if narrowing.context.launch or made:
+            problem = _problem(
+                review, narrowing, any(isinstance(ref.backing, Buffer) for ref in made)
+            )
+            yield from review.while_tracing(narrowing.context, lambda _: problem)  # noqa: B023
+
+
+def _is_made_at(ref: Value, narrowing: Narrowing) -> bool:
+    if not isinstance(ref, Ref) or ref.site is None or getattr(ref.backing, "static", False):
+        return False
+    return (
+        ref.site.block is narrowing.site.block
+        and ref.site.span.start <= narrowing.site.span.start < ref.site.span.end
+    )
+
+
+def _problem(review: Review, narrowing: Narrowing, is_declaration: bool) -> Problem:
+    asked, actual = narrowing.asked, canonical(False, narrowing.asked)
+    advice = f"Write {actual}, or turn on `jax_enable_x64`."
+    if is_declaration:
+        record = "wide-ref-without-x64"
+        message = f"This ref is {asked}, but without x64 no value can be, so storing to it fails."
+    else:
+        record, message = "silent-downcast", f"Without x64, JAX makes this {actual}, not {asked}."
+    fix = partial(_fix, Editor(review.trace.module), narrowing)
+    return Problem(
+        record,
+        narrowing.site,
+        f"{message} {advice}",
+        [spelled(asked)],
+        fix,
+        asked.origin,
+        Severity.WARNING,
+    )
+
+
+def _fix(editor: Editor, narrowing: Narrowing) -> Fix | None:
+    actual = canonical(False, narrowing.asked)
+    return editor.fix(
+        f"Write {actual}, giving up the 64 bits", editor.change_dtype(narrowing.asked, actual)
+    )
