@@ -1,0 +1,197 @@
+"""The evaluator against Python itself: what it claims to know must be what really happens."""
+
+import itertools
+import random
+from textwrap import dedent, indent
+
+import pytest
+
+from pallas_ls.analysis.program import evaluate
+from pallas_ls.analysis.terms import MISSING, Symbol, subterms
+from pallas_ls.analysis.worlds import World
+from pallas_ls.source.parsing import parse_module
+
+FLAGS = ("p", "q", "r")
+
+
+def observed(body):
+    """The value that `body` leaves in `result`, and the guards in force at its end."""
+    text = f"from jax.experimental import pallas as pl\n{body}\n"
+    declarations = evaluate(parse_module(text)).declarations
+    return [(made.fields["block_shape"], context.guards) for made, context in declarations]
+
+
+CONCRETE = [
+    "a, *b, c = range(5); result = (a, tuple(b), c)",
+    "result = tuple(x * y for x in (1, 2) for y in (3, 4) if x + y != 5)",
+    "d = {'a': 1}; d.update(b=2); d['c'] = d.pop('a'); result = tuple(d.items())",
+    "xs = [1]; ys = xs; ys += [2]; xs.insert(0, 3); result = (tuple(xs), xs.pop(), len(ys))",
+    "it = iter([1, 2, 3]); result = (next(it), tuple(it), next(it, 9))",
+    "result = tuple(zip((1, 2), [3, 4], strict=True)) + tuple(enumerate('ab', 1))",
+    "result = (7 // 2, -7 % 3, 2**5, 1 << 4, min(3, 1), divmod(9, 4), 1 < 2 <= 2, 0 or 5)",
+    "def f(a, /, b=2, *c, d, **e): return a, b, c, d, tuple(e)\nresult = f(1, 3, 4, d=5, g=6)",
+    "import functools\nresult = functools.partial(lambda a, b, c=0: (a, b, c), 1, c=3)(2)",
+    "fs = [lambda i=i: i for i in range(2)] + [lambda: n for n in range(2)]\n"
+    "result = tuple(f() for f in fs)",
+    """
+    def counter():
+        n = 0
+        def step():
+            nonlocal n
+            n += 1
+            return n
+        return step
+    step = counter()
+    result = (step(), step())
+    """,
+    """
+    result = ()
+    for i in range(6):
+        if i == 1:
+            continue
+        if i == 4:
+            break
+        result += (i,)
+    else:
+        result = None
+    """,
+    "result = 1\nwhile result < 100:\n    result *= 3",
+    """
+    import dataclasses
+    @dataclasses.dataclass(frozen=True)
+    class Base:
+        m: int
+        n: int = 2
+        @property
+        def area(self): return self.m * self.n
+        @classmethod
+        def square(cls, m): return cls(m, m)
+    @dataclasses.dataclass(frozen=True)
+    class Tiles(Base):
+        k: tuple = dataclasses.field(default_factory=lambda: (1,))
+    result = (Tiles.square(3).area, dataclasses.replace(Tiles(5), n=4).area, Tiles(1).k)
+    """,
+    """
+    from typing import NamedTuple
+    class Pair(NamedTuple):
+        a: int
+        b: int = 2
+    a, b = Pair(1)._replace(b=5)
+    result = (a, b, Pair(3)[1])
+    """,
+    """
+    import enum
+    class Mode(enum.Enum):
+        A = enum.auto()
+        B = enum.auto()
+    match Mode.B:
+        case Mode.A: result = 1
+        case Mode.B | None: result = 2
+    """,
+    """
+    class Box:
+        def __init__(self, v): self.v = v
+        def __call__(self, w): return self.v + w
+    class Twice(Box):
+        def __init__(self, v): super().__init__(2 * v)
+    result = Twice(2)(1)
+    """,
+    "try:\n    raise ValueError\nexcept ValueError:\n    result = 3",
+]
+
+
+@pytest.mark.parametrize("code", CONCRETE)
+def test_concrete_code_gives_pythons_answer(code):
+    code, real = dedent(code), {"__name__": "builtins"}
+    exec(code, real)
+    [(value, _)] = observed(f"{code}\npl.BlockSpec(result)")
+    assert value == real["result"]
+
+
+def random_block(rng, depth, in_loop=False):
+    def number():
+        return rng.choice(["a", "b", "len(xs)", "1", "2", f"(a if {condition(0)} else 3)"])
+
+    def condition(nesting=1):
+        if nesting and rng.random() < 0.5:
+            shape = rng.choice(["not {}", "({} and {})", "({} or {})"])
+            return shape.format(condition(0), condition(0))
+        return rng.choice([*FLAGS, *FLAGS, "a > b", "a == 2", "xs"])
+
+    lines = []
+    for _ in range(rng.randint(1, 3)):
+        kind = rng.choice(["set", "set", "append", "call", "if", "if", "for", "leave"])
+        if kind == "if" and depth:
+            lines += [f"if {condition()}:", indent(random_block(rng, depth - 1, in_loop), "  ")]
+            if rng.random() < 0.5:
+                lines += ["else:", indent(random_block(rng, depth - 1, in_loop), "  ")]
+        elif kind == "for" and depth:
+            count = rng.choice([2, 12])
+            lines += [f"for i in range({count}):", indent(random_block(rng, depth - 1, True), "  ")]
+        elif kind == "leave":
+            exits = ["return a + b + len(xs)", "raise ValueError"]
+            lines.append(f"if {condition()}: {rng.choice(exits + ['break', 'continue'] * in_loop)}")
+        elif kind == "append":
+            lines.append(f"xs.append({number()})")
+        elif kind == "call":
+            lines.append(f"b = grow(xs, {condition()}, {number()})")
+        else:
+            lines.append(f"{rng.choice('ab')} = {number()} + {number()}")
+    return "\n".join(lines)
+
+
+def random_program(seed):
+    return (
+        "def _grow(xs, flag, n):\n  if flag:\n    xs.append(n)\n    return 1\n  return n\n"
+        "grow = _grow\ndef _inner(p, q, r):\n  a, b, xs = 1, 2, []\n"
+        + indent(random_block(random.Random(seed), 3), "  ")
+        + "\n  return 100 * a + 10 * b + len(xs)\n"
+    )
+
+
+def test_undecided_branches_agree_with_every_real_run():
+    compared = total = 0
+    for seed in range(300):
+        code, real = random_program(seed), {}
+        exec(code, real)
+        found = observed(f"{code}def f(p: bool, q: bool, r: bool): pl.BlockSpec(_inner(p, q, r))")
+        for flags in itertools.product((False, True), repeat=3):
+            try:
+                expected = real["_inner"](*flags)
+            except ValueError:
+                continue
+            [(value, guards)] = found
+            terms = [term for root in (value, *guards) for term in subterms(root)]
+            chosen = dict(zip(FLAGS, flags, strict=True))
+            pins = {
+                (t,): chosen[t.name] for t in terms if isinstance(t, Symbol) and t.name in FLAGS
+            }
+            assert World(guards | pins).is_reachable(), code
+            claimed = World(pins).value(value)
+            assert claimed is MISSING or claimed == expected, (code, flags)
+            total, compared = total + 1, compared + (claimed is not MISSING)
+    assert compared > 0.6 * total
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x = 2**10**9",
+        "x = 1 << 10**12",
+        "x = 'a' * 10**12",
+        "x = [0] * 10**12",
+        "x = [i for i in range(10**12)]",
+        "x = '%1000000000000d' % 1",
+        "x = 3\nwhile True:\n    x *= x",
+        "x = (1,)\nfor i in range(8):\n  for j in range(8):\n    x = x + x",
+        "x = ()\nfor i in range(8):\n  for j in range(8):\n    x = (x, x)\ny = x == x",
+        "def f(n): return f(n + 1) + f(n + 2) + f(n + 3)\nx = f(0)",
+        "x = []\nx.append(x)\nimport jax\njax.tree.map(lambda v: v, x)",
+        "def g():\n"
+        + "".join(f"{'  ' * n}for i{n} in range(8):\n" for n in range(1, 16))
+        + "  " * 16
+        + "pass",
+    ],
+)
+def test_the_work_is_bounded_and_the_rest_is_still_evaluated(code):
+    assert [value for value, _ in observed(f"{code}\ndef main(): pl.BlockSpec(7)")] == [7]
