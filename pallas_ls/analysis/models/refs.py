@@ -150,6 +150,15 @@ def _atomic(ev: Evaluator, call: Call) -> Value:
     return ev.emit("atomic", operands, result, call, ref.dtype, **details, **_details(call))
 
 
+@model("pltriton.atomic_cas pl.atomic_cas")
+def _compare_and_swap(ev: Evaluator, call: Call) -> Value:
+    ref = as_ref(ev, call.get(0, "ref"))
+    values = (as_array(ev, call.get(1, "cmp")), as_array(ev, call.get(2, "val")))
+    result = ev.array(ref.dtype, ref.shape)
+    result.escaped = True  # It writes, so it stays even if nothing reads its result.
+    return ev.emit(call.name, (ref, *values), result, call, ref.dtype)
+
+
 @model("plgpu.async_store_smem")
 def _async_store(ev: Evaluator, call: Call) -> Value:
     operands = (as_ref(ev, call.get(1, "ref")), as_array(ev, call.get(0, "src")))

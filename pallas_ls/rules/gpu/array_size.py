@@ -1,0 +1,94 @@
+"""Unless a layout says otherwise, Mosaic GPU deals an array out evenly to 128 threads."""
+
+import math
+from collections.abc import Iterator
+from functools import cache, partial
+
+from pallas_ls.analysis.trace import Launch, Operation
+from pallas_ls.analysis.values import Array, Ref
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import counted, shape_text
+from pallas_ls.rules.gpu.kernels import kernels_on, transforms_of
+from pallas_ls.rules.gpu.sizes import chosen_at, moved_shape
+
+CODE = "array-size"
+THREADS = 128
+# With any of these, an array may get a layout in which several threads hold the same element.
+_BRING_LAYOUTS = (
+    "plgpu.ACC",
+    "plgpu.Layout",
+    "plgpu.WarpMesh",
+    "plgpu.async_load_tmem",
+    "plgpu.broadcasted_iota",
+    "plgpu.inline_mgpu",
+    "plgpu.layout_cast",
+    "plgpu.mma",
+    "plgpu.multimem",
+    "plgpu.warp_map",
+    "plgpu.wgmma",
+)
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for launch, operations in kernels_on(review, Backend.MOSAIC_GPU).items():
+        if launch.call.name.startswith("mgpu."):
+            continue
+        is_plain = cache(partial(_has_no_layouts, review, launch, operations))
+        for access in operations:
+            if access.name in ("load", "store") and moved_shape(access):
+                problems = review.while_compiling(access, partial(_uneven, launch, access))
+                if problems and not is_plain():
+                    break
+                yield from problems
+
+
+def _uneven(launch: Launch, access: Operation, world: World, platform: Platform) -> Problem | None:
+    shape = world.shape(moved_shape(access))
+    if platform.backend is not Backend.MOSAIC_GPU or not shape:
+        return None
+    count = math.prod(shape)
+    if count % THREADS == 0 or (count == 1 and access.name == "store"):
+        return None
+    advice = (
+        "Index every axis with an integer to get a scalar"
+        if count == 1
+        else f"Use a block with a multiple of {THREADS} elements"
+    )
+    return Problem(
+        "mgpu-array-size" if platform.semantics == "warpgroup" else "mgpu-array-size-lane",
+        access.site,
+        f"This {access.name}s {counted(count, 'element')}, of shape {shape_text(shape)}, which"
+        f" cannot be spread evenly over a warpgroup's {THREADS} threads. {advice}.",
+        chosen_at(access, max(shape), world),
+        cause=(launch.site, count),
+    )
+
+
+def _has_no_layouts(review: Review, launch: Launch, operations: list[Operation]) -> bool:
+    """Layouts spread from one array to the next, so the whole kernel must be in view."""
+    if any(
+        use.context.launch is launch and use.api.name.startswith(_BRING_LAYOUTS)
+        for use in review.trace.api_uses
+    ):
+        return False
+    for operation in operations:
+        if operation.name.startswith(_BRING_LAYOUTS) or any(
+            _is_out_of_view(value) for value in (*operation.operands, operation.result)
+        ):
+            return False
+        if operation.name in ("load", "store"):
+            ref: Ref = operation.operands[0]
+            if operation.call and operation.call.get(None, "layout") is not None:
+                return False
+            if ref.views or transforms_of(ref, review.world(operation.context)) != ():
+                return False
+    return True
+
+
+def _is_out_of_view(value: object) -> bool:
+    if not isinstance(value, Array) or value.shape == () or value.static:
+        return False
+    is_carried = any(user.name == "carry" for user in value.users)
+    return not isinstance(value.shape, tuple) or (value.escaped and not is_carried)

@@ -1,0 +1,128 @@
+"""Triton multiplies one matrix by another, and float64 ones only from a least size."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.provenance import operand_site
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import shape_text
+from pallas_ls.rules.gpu.sizes import chosen_at, known_sizes
+from pallas_ls.source.syntax import Site
+
+CODE = "dot-shape"
+_LEAST_FLOAT64 = {"M": 16, "N": 8, "K": 16}
+_PALLAS_DOTS = ("pl.dot", "pltriton.dot")
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for dot in review.operations("dot"):
+        if all(isinstance(array.shape, tuple) and array.shape for array in dot.operands):
+            yield from review.while_compiling(dot, partial(_refused, review, dot))
+
+
+def _refused(review: Review, dot: Operation, world: World, platform: Platform) -> Problem | None:
+    if platform.backend is not Backend.TRITON or _may_be_simplified(dot, world):
+        return None
+    left, right = (array.shape for array in dot.operands)
+    dimensions = dot.details["dimensions"]
+    shapes = f"{shape_text(left)} by {shape_text(right)}"
+    if dimensions and dimensions[2]:
+        message = (
+            f"Triton has no batched dot, and this one is {shapes}. Put the batch in the grid,"
+            " or multiply and sum."
+        )
+        return Problem("triton-dot-batch", dot.site, message)
+    if len(left) != 2 or len(right) != 2:
+        advice = (
+            "Multiply elementwise and sum instead"
+            if max(len(left), len(right)) <= 2
+            else "Drop a leading size of 1 with `None` in the block shape, or reshape"
+        )
+        return Problem(
+            "triton-dot-rank",
+            dot.site,
+            f"A Triton dot needs two 2-D operands, and this one is {shapes}. {advice}.",
+            fix=partial(_multiply_and_sum, Editor(review.trace.module), dot, world),
+        )
+    if dimensions and len(dimensions[0]) != 1:
+        message = (
+            f"A Triton dot sums over exactly one axis, and this one over {len(dimensions[0])}."
+            " Multiply elementwise and sum instead."
+        )
+        return Problem("triton-dot-rank", dot.site, message)
+    return _too_small(dot, world) if review.version >= (0, 9, 2) else None
+
+
+def _may_be_simplified(dot: Operation, world: World) -> bool:
+    """`matmul` and `einsum` remove some axes before they reach the back end's dot."""
+    name, dimensions = dot.call.name if dot.call else "", dot.details["dimensions"]
+    left, right = (known_sizes(array.shape, world) for array in dot.operands)
+    if name == "jnp.matmul" and min(len(left), len(right)) > 2:
+        return all(size in (1, None) for size in left[:-2] + right[:-2])
+    if name != "jnp.einsum":
+        return False
+    result = dot.result.shape if dot.result else None
+    if dimensions is None or not isinstance(result, tuple):
+        return True
+    left_sum, right_sum, left_batch, right_batch = dimensions
+    if len(result) != len(left) + len(right) - 2 * len(left_sum) - len(left_batch):
+        return True
+    shared = [left[i] for i in left_sum + left_batch if i < len(left)]
+    shared += [right[i] for i in right_sum + right_batch if i < len(right)]
+    return 1 in shared
+
+
+def _too_small(dot: Operation, world: World) -> Problem | None:
+    dimensions, precision = dot.details["dimensions"], dot.details["precision"]
+    # An algorithm, given as the precision, narrows the operands first.
+    is_plain = precision is None or ".Precision." in getattr(precision, "path", "")
+    if dimensions is None or not is_plain or str(world.dtype(dot.dtype)) != "float64":
+        return None
+    left, right = (known_sizes(array.shape, world) for array in dot.operands)
+    summed, right_summed = dimensions[0][0] % 2, dimensions[1][0] % 2
+    sizes = {"M": left[1 - summed], "N": right[1 - right_summed], "K": left[summed]}
+    for name, size in sizes.items():
+        if size is not None and size < _LEAST_FLOAT64[name]:
+            source = dot.operands[name == "N"].source
+            return Problem(
+                "triton-dot-float64-size",
+                dot.site,
+                f"A float64 dot in Triton needs {name} to be at least {_LEAST_FLOAT64[name]},"
+                f" and here it is {size}. Use a larger block, or multiply and sum.",
+                chosen_at(source, size, world) if source else [],
+            )
+    return None
+
+
+def _multiply_and_sum(editor: Editor, dot: Operation, world: World) -> Fix | None:
+    ranks = tuple(len(array.shape) for array in dot.operands)
+    left, right = (operand_site(dot, position) for position in (0, 1))
+    result = world.dtype(dot.result.dtype) if dot.result else None
+    if left is None or right is None or "#" in dot.site.text or (result and not result.is_float):
+        return None
+    if dot.details["dimensions"] != ((ranks[0] - 1,), (0,), (), ()) or max(ranks) > 2:
+        return None
+    preferred = dot.details["preferred_site"]
+    if (dot.call and dot.call.name in _PALLAS_DOTS) or (dot.details["preferred"] and not preferred):
+        return None
+    cast = f".astype({preferred.text})" if preferred else ""
+    a, b = _atom(left) + cast, _atom(right) + cast
+    arguments = {
+        (2, 1): f"{a} * {b}[None, :], axis=1",
+        (1, 2): f"{a}[:, None] * {b}, axis=0",
+        (1, 1): f"{a} * {b}",
+    }[ranks[0], ranks[1]]
+    total = editor.name("jax.numpy.sum")
+    edits = editor.replace(dot.site, total._replace(text=f"{total.text}({arguments})"))
+    return editor.fix("Multiply elementwise and sum, which rounds differently", edits)
+
+
+def _atom(site: Site) -> str:
+    is_atom = isinstance(site.node, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
+    return site.text if is_atom else f"({site.text})"

@@ -1,0 +1,47 @@
+"""`plgpu.kernel` and `pl.kernel` may only read an operand that was passed as an array."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.trace import Launch, Operation
+from pallas_ls.analysis.values import Array, Ref
+from pallas_ls.analysis.worlds import World
+from pallas_ls.rules.framework.provenance import ref_site
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import quoted
+
+CODE = "input-write"
+
+
+def check(review: Review) -> Iterator[Problem]:
+    if review.version < (0, 12, 1):
+        return
+    for write in review.operations("store", "atomic", "copy"):
+        launch, ref = write.context.launch, write.operands[write.name == "copy"]
+        if write.name == "copy" and not (write.call and write.call.name.startswith("plgpu.")):
+            continue
+        if launch and _is_array_operand(launch, ref):
+            yield from review.while_tracing(write.context, partial(_refused, write, ref))
+
+
+def _is_array_operand(launch: Launch, ref: Ref) -> bool:
+    if launch.call.name not in ("plgpu.kernel", "pl.kernel") or ref.views:
+        return False
+    if launch.call.get(None, "input_output_aliases") is not None:
+        return False
+    # What a caller passes in may be a ref; what an operation made cannot.
+    passed = ref.root.backing
+    is_array = isinstance(passed, Array) and passed.source is not None
+    return is_array and ref.root in launch.arguments.get("input", ())
+
+
+def _refused(write: Operation, ref: Ref, world: World) -> Problem:
+    site = write.call.site_of(1, "dst") if write.call and write.name == "copy" else ref_site(write)
+    return Problem(
+        "kernel-input-write",
+        write.site,
+        f"This writes to {quoted(site, 'an input')}, which was passed as an array. Write to an"
+        " output, or pass `jax.new_ref(...)` to update it in place.",
+        [(ref.root.site, "The array is made here.")],
+        cause=ref.root.site,
+    )

@@ -1,0 +1,153 @@
+"""The two operands of a matrix unit share one of a few dtypes."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.trace import Launch, Operation
+from pallas_ls.analysis.values import Array, Buffer, Ref
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor, Edits
+from pallas_ls.rules.fixes.spelling import Spelling
+from pallas_ls.rules.fixes.stores import dtype_of
+from pallas_ls.rules.framework.provenance import operand_site
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import quoted, spelled
+from pallas_ls.rules.gpu.kernels import TCGEN05, WGMMA, arguments_of, transforms_of
+from pallas_ls.source.syntax import Site
+
+CODE = "mma-dtype"
+_HALVES = {"bfloat16", "float16"}
+_FLOAT8 = {"float8_e4m3fn", "float8_e5m2"}
+_BYTES = {"int8", "uint8"}
+_SHARED = _HALVES | _FLOAT8 | _BYTES
+_ACCEPTED = {WGMMA: _SHARED | {"float32"}, TCGEN05: _SHARED | {"float4_e2m1fn"}}
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for product in review.operations(WGMMA, TCGEN05):
+        dtypes = [operand.dtype for operand in product.operands[1:]]
+        refused = partial(_refused, review, product)
+        yield from review.while_compiling(product, refused, dtypes, Backend.MOSAIC_GPU)
+
+
+def _refused(
+    review: Review, product: Operation, world: World, platform: Platform
+) -> Problem | None:
+    unit = product.name.partition(".")[2]
+    prefix = unit.removesuffix("_mma")
+    a, b = (world.dtype(operand.dtype) for operand in product.operands[1:])
+    names = [quoted(operand_site(product, i + 1), name) for i, name in enumerate("AB")]
+    if a and b and a.name != b.name and not _may_mix(review, product, {a.name, b.name}):
+        return Problem(
+            f"{prefix}-mixed-dtypes",
+            product.site,
+            f"`{unit}` needs operands of one dtype, but {names[0]} is {a} and {names[1]} is {b}."
+            " Cast one to the other's dtype.",
+            [spelled(a), spelled(b)],
+            partial(_make_alike, review, product, world, a, b),
+        )
+    if (
+        a
+        and a.name == "float32"
+        and product.name == WGMMA
+        and isinstance(product.operands[1], Array)
+    ):
+        message = (
+            f"`wgmma` cannot take a float32 A from registers, and {names[0]} is one."
+            " Pass an SMEM ref, or use bfloat16 or float16 operands."
+        )
+        return Problem("wgmma-register-dtype", product.site, message, [spelled(a)])
+    for name, dtype in zip(names, (a, b), strict=True):
+        if dtype and dtype.name not in _ACCEPTED[product.name]:
+            instead = "int8" if dtype.is_integer else "bfloat16, float16 or float8_e4m3fn"
+            message = f"`{unit}` cannot multiply {dtype}, the dtype of {name}. Use {instead}."
+            return Problem(f"{prefix}-operand-dtype", product.site, message, [spelled(dtype)])
+    return None
+
+
+def _may_mix(review: Review, product: Operation, names: set[str]) -> bool:
+    if names == _FLOAT8:
+        return review.version >= (0, 11, 0)
+    return names == _BYTES and product.name == TCGEN05
+
+
+def _make_alike(review: Review, product: Operation, world: World, a: DType, b: DType) -> Fix | None:
+    """Only towards a 16-bit float, which needs neither a transpose nor another accumulator."""
+    editor, held = Editor(review.trace.module), str(world.dtype(product.operands[0].dtype))
+    options = [(1, a, b), (2, b, a)]
+    in_registers = isinstance(product.operands[1], Array)
+    for position, old, new in options if in_registers else reversed(options):
+        if new.name not in _HALVES or held not in ("float32", new.name):
+            continue
+        operand = product.operands[position]
+        if isinstance(operand, Array):
+            where, edits = "", _cast_value(editor, product, new) if position == 1 else None
+        elif old.bits == new.bits or transforms_of(operand, world) == ():
+            where, edits = " before the launch", _cast_input(review, product, position, new)
+        else:
+            continue
+        if fix := editor.fix(f"Cast the {old} operand to {new}{where}, which may round it", edits):
+            return fix
+    return None
+
+
+def _cast_value(editor: Editor, product: Operation, new: DType) -> Edits:
+    site, other = operand_site(product, 1), operand_site(product, 2)
+    dtype = dtype_of(editor, other if other and isinstance(other.node, ast.Name) else None, new)
+    match site and site.node:
+        case ast.Call(ast.Attribute(attr="astype"), [wrong], []) if site:
+            return editor.replace(site.at(wrong), dtype)
+    return editor.cast(site, dtype)
+
+
+def _cast_input(review: Review, product: Operation, position: int, new: DType) -> Edits:
+    editor, launch = Editor(review.trace.module), product.context.launch
+    staged: Ref = product.operands[position].root
+    source = _source(review, staged)
+    if launch is None or source is None or not _only_multiplied(review, launch, staged, source):
+        return None
+    dtype = editor.dtype(new)
+    if isinstance(staged.backing, Buffer):
+        declaration = editor.replace(staged.backing.call.site_of(1, "dtype"), dtype)
+        cast = editor.cast(_passed_at(launch, source), dtype)
+        sharers = [r for r in arguments_of(launch, "scratch") if r.site == staged.site]
+        return declaration + cast if declaration and cast and len(sharers) <= 1 else None
+    other = product.operands[3 - position]
+    model = _passed_at(launch, _source(review, other.root)) if isinstance(other, Ref) else None
+    if model and isinstance(model.node, ast.Name):
+        dtype = Spelling(f"{model.text}.dtype")
+    return editor.cast(_passed_at(launch, source), dtype)
+
+
+def _source(review: Review, staged: Ref) -> Ref | None:
+    """The one ref that a pipeline or a copy fills a buffer from."""
+    if isinstance(staged.backing, Ref):
+        return staged.backing.root
+    copies = (copy.operands for copy in review.operations("copy"))
+    sources: set[Ref] = {source.root for source, target in copies if target.root is staged}
+    return sources.pop() if len(sources) == 1 else None
+
+
+def _only_multiplied(review: Review, launch: Launch, staged: Ref, source: Ref) -> bool:
+    """Whether nothing else would notice another dtype."""
+    for operation in review.trace.operations:
+        roots = [operand.root for operand in operation.operands if isinstance(operand, Ref)]
+        is_harmless = operation.name in ("slice_ref", WGMMA, TCGEN05) or roots == [source, staged]
+        if (staged in roots or source in roots) and not is_harmless:
+            return False
+    return not any(
+        ref is not staged and isinstance(ref.backing, Ref) and ref.backing.root is source
+        for pipeline in review.trace.launches
+        if pipeline.context.launch is launch
+        for ref in arguments_of(pipeline, "input", "output")
+    )
+
+
+def _passed_at(launch: Launch, ref: Ref | None) -> Site | None:
+    inputs = launch.arguments.get("input", [])
+    is_array = ref is not None and ref in inputs and isinstance(ref.backing, Array)
+    return launch.run.site_of(inputs.index(ref)) if is_array else None

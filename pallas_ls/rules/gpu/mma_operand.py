@@ -1,0 +1,173 @@
+"""A matrix unit reads each operand from a given memory, laid out in a given way."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.terms import Value
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Array, Made, Ref
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.provenance import operand_site
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import one_of, quoted
+from pallas_ls.rules.gpu.kernels import (
+    ACC,
+    GMEM,
+    SMEM,
+    SWIZZLE,
+    TCGEN05,
+    TMEM,
+    WGMMA,
+    declaration_site,
+    transforms_of,
+)
+from pallas_ls.rules.gpu.sizes import Place
+
+CODE = "mma-operand"
+_VALUE = "value"
+_PLACES = {
+    GMEM: "a GMEM ref",
+    SMEM: "an SMEM ref",
+    TMEM: "a TMEM ref",
+    ACC: "a `plgpu.ACC` ref",
+    _VALUE: "an array in registers",
+}
+_ROLES = ("the accumulator", "A", "B")
+# Where the accumulator, A and B may be.
+_ALLOWED = {WGMMA: ((ACC,), (SMEM, _VALUE), (SMEM,)), TCGEN05: ((TMEM,), (SMEM, TMEM), (SMEM,))}
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for product in review.operations(WGMMA, TCGEN05):
+        refused = partial(_refused, Editor(review.trace.module), product)
+        yield from review.while_compiling(product, refused, implied=Backend.MOSAIC_GPU)
+
+
+def _refused(
+    editor: Editor, product: Operation, world: World, platform: Platform
+) -> Problem | None:
+    problem = _misplaced(product)
+    if problem is None and platform.semantics == "lane":
+        problem = _unswizzled(product, world)
+    if product.name == WGMMA:
+        return problem or _wrong_way_round(product, world) or _unlike_swizzles(product, world)
+    return problem or _plain_barrier(editor, product)
+
+
+def _name(product: Operation, position: int) -> str:
+    return quoted(operand_site(product, position), _ROLES[position])
+
+
+def _declared(operand: Value) -> list[Place]:
+    return [(declaration_site(operand), "It is declared here.")] if isinstance(operand, Ref) else []
+
+
+def _misplaced(product: Operation) -> Problem | None:
+    unit = product.name.partition(".")[2]
+    for position, allowed in enumerate(_ALLOWED[product.name]):
+        operand = product.operands[position]
+        place = operand.source and _VALUE if isinstance(operand, Array) else operand.space
+        if place not in _PLACES or place in allowed:
+            continue
+        advice = "Copy it there first" if position else "Allocate one as scratch"
+        if isinstance(operand, Array) and operand.source and operand.source.name == "load":
+            advice = "Pass the ref without reading it"
+        variant = "-accumulator" if product.name == WGMMA and position == 0 else ""
+        return Problem(
+            f"{unit.removesuffix('_mma')}{variant}-memory",
+            product.site,
+            f"`{unit}` needs {_ROLES[position]} to be {one_of(_PLACES[one] for one in allowed)},"
+            f" but {quoted(operand_site(product, position), 'it')} is {_PLACES[place]}. {advice}.",
+            _declared(operand),
+        )
+    return None
+
+
+def _unswizzled(product: Operation, world: World) -> Problem | None:
+    for position in (1, 2):
+        operand = product.operands[position]
+        if getattr(operand, "space", None) == SMEM and transforms_of(operand, world) == ():
+            dtype = world.dtype(operand.dtype)
+            width = 1024 // dtype.bits if dtype else "128 // itemsize"
+            return Problem(
+                "mma-unswizzled",
+                product.site,
+                f"Under Lane semantics {_name(product, position)} must be tiled and swizzled."
+                f" Declare it with `transforms=(plgpu.TilingTransform((8, {width})),"
+                " plgpu.SwizzleTransform(128))`, or a narrower pair.",
+                _declared(operand),
+            )
+    return None
+
+
+def _wrong_way_round(product: Operation, world: World) -> Problem | None:
+    """Only for 16-bit operands can the hardware transpose."""
+    _, a, b = product.operands
+    dtype = world.dtype(b.dtype)
+    if dtype is None or dtype.bits == 16 or transforms_of(b, world) is None:
+        return None
+    if b.space == SMEM and not b.views:
+        message = (
+            f"With {dtype} operands, `wgmma` needs B stored as (N, K). Declare"
+            f" {_name(product, 2)} that way, and pass it with `.transpose((1, 0))`."
+        )
+        return Problem("wgmma-transpose", product.site, message, _declared(b))
+    if transforms_of(a, world) is not None and _is_transposed(a):
+        message = f"With {dtype} operands, `wgmma` needs A stored as (M, K), and not transposed."
+        return Problem("wgmma-transpose", product.site, message, _declared(a))
+    return None
+
+
+def _is_transposed(ref: Ref) -> bool:
+    if len(ref.views) != 1 or ref.views[0].name != "transpose":
+        return False
+    return tuple(ref.views[0].call.args[1:]) in ((), (1, 0), ((1, 0),))
+
+
+def _unlike_swizzles(product: Operation, world: World) -> Problem | None:
+    a, b = (_swizzle(operand, world) for operand in product.operands[1:])
+    if a is None or b is None or a == b:
+        return None
+    return Problem(
+        "wgmma-swizzles",
+        product.site,
+        f"`wgmma` needs one swizzle for both operands, but {_name(product, 1)} has {a} and"
+        f" {_name(product, 2)} has {b}. Give both {min(a, b)}, with a tiling to match.",
+        _declared(product.operands[1]) + _declared(product.operands[2]),
+    )
+
+
+def _swizzle(operand: Value, world: World) -> int | None:
+    swizzles = [one for one in transforms_of(operand, world) or () if one.name == SWIZZLE]
+    return world.integer(swizzles[0].fields.get("swizzle")) if swizzles else None
+
+
+def _plain_barrier(editor: Editor, product: Operation) -> Problem | None:
+    barrier = product.call.get(3, "barrier") if product.call else None
+    made = barrier.root.backing if isinstance(barrier, Ref) else None
+    if not isinstance(made, Made) or made.name != "plgpu.Barrier" or made.open:
+        return None
+    if made.fields.get("orders_tensor_core", False) is not False:
+        return None
+    return Problem(
+        "tcgen05-barrier",
+        product.site,
+        "`tcgen05_mma` can only arrive on a barrier made with `orders_tensor_core=True`."
+        " Pass that to the barrier.",
+        _declared(barrier),
+        partial(_order_tensor_core, editor, made),
+        cause=made.call.site,
+    )
+
+
+def _order_tensor_core(editor: Editor, barrier: Made) -> Fix | None:
+    site = barrier.call.site_of(None, "orders_tensor_core")
+    edits = (
+        editor.replace(site, "True")
+        if "orders_tensor_core" in barrier.fields
+        else editor.add_keyword(barrier.call.site, "orders_tensor_core", "True")
+    )
+    return editor.fix("Let the barrier order the tensor core", edits, safe=True)

@@ -1,0 +1,127 @@
+"""`wgmma` and `tcgen05_mma` multiply matrices of a few fixed sizes."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Array, Ref
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import shape_text
+from pallas_ls.rules.gpu.kernels import TCGEN05, TMEM, WGMMA
+from pallas_ls.rules.gpu.sizes import declared_with, known_sizes
+
+CODE = "mma-shape"
+# An instruction takes at least one row of the narrowest swizzle.
+_ROW_BITS = 256
+_AXES = {"M": "the rows of A", "N": "the columns of B", "K": "the summed axis"}
+
+
+class _Breach(NamedTuple):
+    record: str
+    axis: str
+    size: int
+    needed: str
+
+
+class _Sizes(NamedTuple):
+    m: int | None
+    n: int | None
+    k: int | None
+    bits: int | None
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for product in review.operations(WGMMA, TCGEN05):
+        dtypes = [operand.dtype for operand in product.operands[1:]]
+        refused = partial(_refused, product)
+        yield from review.while_compiling(product, refused, dtypes, Backend.MOSAIC_GPU)
+
+
+def _refused(product: Operation, world: World, platform: Platform) -> Problem | None:
+    unit = product.name.partition(".")[2]
+    shapes = [known_sizes(operand.shape, world) for operand in product.operands]
+    if any(len(shape) not in (0, 2) for shape in shapes):
+        return _unmatched(product, f"`{unit}` needs 2-D operands", "Index the others with `.at`")
+    (rows, columns), (m, k), (depth, n) = (shape or [None, None] for shape in shapes)
+    # A pair of blocks each holds half of B, and a sparse A holds half of its columns.
+    halves, sparsity = _factor(product, "collective_axis"), _factor(product, "a_sparse_metadata")
+    pairs = (
+        (rows, m),
+        (columns, n and halves and n * halves),
+        (depth, k and sparsity and k * sparsity),
+    )
+    if any(one and other and one != other for one, other in pairs):
+        needed = (
+            f"(M, {'2N' if halves == 2 else 'N'}), (M, K) and ({'2K' if sparsity == 2 else 'K'}, N)"
+        )
+        return _unmatched(product, f"`{unit}` needs the shapes {needed}", "Make the sizes agree")
+    dtype = world.dtype(product.operands[2].dtype)
+    sizes = _Sizes(
+        m or rows,
+        n or (columns if halves == 1 else None),
+        depth or k,
+        dtype.bits if dtype else None,
+    )
+    find = _wgmma_breaches if product.name == WGMMA else _tcgen05_breaches
+    breach = next(find(product, sizes, world), None)
+    if breach is None:
+        return None
+    holder = product.operands[1 if breach.axis == "M" else 2]
+    return Problem(
+        breach.record,
+        product.site,
+        f"`{unit}` needs {breach.axis}, {_AXES[breach.axis]}, to be {breach.needed},"
+        f" and here it is {breach.size}. Change the block size.",
+        declared_with(holder, breach.size, world),
+        cause=(product.context.launch and product.context.launch.site, breach),
+    )
+
+
+def _factor(product: Operation, keyword: str) -> int | None:
+    """2 where the option is given, 1 where it is not."""
+    value = product.call.get(None, keyword) if product.call and product.name == TCGEN05 else None
+    return 1 if value is None else 2 if isinstance(value, str | Ref) else None
+
+
+def _unmatched(product: Operation, need: str, advice: str) -> Problem:
+    acc, a, b = (
+        shape_text(operand.shape) if isinstance(operand.shape, tuple) else "unknown"
+        for operand in product.operands
+    )
+    message = f"{need}, but the accumulator is {acc}, A is {a} and B is {b}. {advice}."
+    record = "wgmma-unmatched-shapes" if product.name == WGMMA else "tcgen05-unmatched-shapes"
+    return Problem(record, product.site, message)
+
+
+def _wgmma_breaches(product: Operation, sizes: _Sizes, world: World) -> Iterator[_Breach]:
+    m, n, k, bits = sizes
+    if m and m % 64:
+        yield _Breach("wgmma-rows", "M", m, "a multiple of 64")
+    if n and (n % 8 or n > 256):
+        yield _Breach("wgmma-columns", "N", n, "a multiple of 8, and at most 256")
+    if k and bits and k * bits % _ROW_BITS:
+        yield _Breach("mma-tile", "K", k, f"a multiple of {_ROW_BITS // bits}")
+    b = product.operands[2]
+    is_row_major = isinstance(b, Ref) and b.role != "unknown" and not b.views
+    if n and bits == 16 and n % 16 and is_row_major:
+        yield _Breach("mma-tile", "N", n, "a multiple of 16 unless B is passed transposed")
+
+
+def _tcgen05_breaches(product: Operation, sizes: _Sizes, world: World) -> Iterator[_Breach]:
+    m, n, k, bits = sizes
+    accumulator, a, b = product.operands
+    if m == 64 and not isinstance(a, Array) and a.space == TMEM:
+        yield _Breach("tcgen05-size", "M", m, "128 when A is in TMEM")
+    if m not in (None, 64, 128) and known_sizes(accumulator.shape, world)[:1] != [m]:
+        # Where the accumulator is known, its declaration is at fault.
+        yield _Breach("tmem-rows", "M", m, "64 or 128")
+    is_pair, dtype = _factor(product, "collective_axis") == 2, world.dtype(b.dtype)
+    step = (16 if is_pair else 8) * (2 if dtype and dtype.is_integer else 1)
+    if n and (n % step or n > (128 if is_pair else 256)) and (is_pair or n != 512):
+        most = "at most 128 in each block" if is_pair else "at most 256 or exactly 512"
+        yield _Breach("tcgen05-size", "N", n, f"a multiple of {step}, and {most}")
+    if k and bits and k * bits % _ROW_BITS:
+        yield _Breach("mma-tile", "K", k, f"a multiple of {_ROW_BITS // bits}")

@@ -1,0 +1,63 @@
+"""Every array in a Triton kernel has a power of two of elements. A ref need not."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.terms import Term
+from pallas_ls.analysis.trace import Launch, Operation
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.framework.provenance import downstream
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import shape_text
+from pallas_ls.rules.gpu.kernels import kernels_on
+from pallas_ls.rules.gpu.sizes import chosen_at, known_sizes, moved_shape
+
+CODE = "power-of-two"
+_ACCESSES = {"load": "loads", "store": "stores", "atomic": "updates"}
+_CREATIONS = ("iota", "full", "jnp.broadcast_to", "lax.broadcast_in_dim")
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for launch, operations in kernels_on(review, Backend.TRITON).items():
+        # JAX blames an access before a new array, and so would a reader.
+        for names in (_ACCESSES, _CREATIONS):
+            for operation in operations:
+                if operation.name in names and _may_be_odd(operation):
+                    yield from review.while_compiling(operation, partial(_odd, launch, operation))
+
+
+def _may_be_odd(operation: Operation) -> bool:
+    shape = moved_shape(operation)
+    return isinstance(shape, tuple) and any(
+        isinstance(size, Term) or size & (size - 1) for size in shape
+    )
+
+
+def _odd(launch: Launch, operation: Operation, world: World, platform: Platform) -> Problem | None:
+    shape = moved_shape(operation)
+    sizes = known_sizes(shape, world)
+    size = next((size for size in sizes if size and size > 0 and size & (size - 1)), None)
+    if platform.backend is not Backend.TRITON or size is None or 0 in sizes:
+        return None
+    if operation.name in _CREATIONS and not _reaches_memory(operation):
+        return None
+    assert isinstance(shape, tuple)
+    text = shape_text(known or written for known, written in zip(sizes, shape, strict=True))
+    above = 1 << size.bit_length()
+    return Problem(
+        "triton-power-of-two" if operation.name in _ACCESSES else "triton-power-of-two-value",
+        operation.site,
+        f"This {_ACCESSES.get(operation.name, 'makes')} an array of shape {text}, and Triton"
+        f" needs every size to be a power of two. Use {above // 2} or {above} for {size},"
+        " and mask what lies past the end.",
+        chosen_at(operation, size, world),
+        # Halves and doubles of a size are the same mistake.
+        cause=(launch.site, size // (size & -size)),
+    )
+
+
+def _reaches_memory(creation: Operation) -> bool:
+    """JAX also drops an unused carry of a loop, which the trace does not show."""
+    users = downstream([creation.result] if creation.result else [])
+    return any(user.name in ("store", "atomic") for user in users)

@@ -1,0 +1,49 @@
+"""A Mosaic GPU kernel's buffers must fit in one block's shared memory."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.finding import Severity
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.gpu.shared_memory import LIMIT, Demand, demands
+
+CODE = "shared-memory-overflow"
+_MAX_RELATED = 4
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for demand in demands(review):
+        yield from review.while_compiling(demand.moment, partial(_overflow, demand))
+
+
+def _overflow(demand: Demand, world: World, platform: Platform) -> Problem | None:
+    if platform.backend is not Backend.MOSAIC_GPU:
+        return None
+    shares = demand.shares(world)
+    total = sum(share.size for share in shares)
+    if total <= LIMIT:
+        return None
+    largest, *others = shares
+    is_pipeline = any(pipeline.site == largest.site for pipeline in demand.pipelines)
+    advice = "smaller blocks" + (" or a lower `max_concurrent_steps`" if is_pipeline else "")
+    # The buffers that undecided conditions add may never be there together.
+    is_certain = not (demand.kernel.context.conditional and world.undecided())
+    return Problem(
+        "mgpu-shared-memory",
+        largest.site or demand.kernel.site,
+        f"The kernel needs at least {_kibibytes(total)} of shared memory, and a block has at most"
+        f" {_kibibytes(LIMIT)}. This takes {_kibibytes(largest.size)} of it. Use {advice}.",
+        [
+            (site, f"This takes {_kibibytes(size)}.")
+            for size, site in others[:_MAX_RELATED]
+            if size >= 1024
+        ],
+        cause=demand.kernel.site,
+        severity=Severity.ERROR if is_certain else Severity.WARNING,
+    )
+
+
+def _kibibytes(size: int) -> str:
+    return f"{size / 1024:,.2f}".rstrip("0").rstrip(".") + " KiB"

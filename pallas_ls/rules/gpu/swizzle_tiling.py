@@ -1,0 +1,109 @@
+"""A tiling must divide its buffer, and a swizzle spans exactly one row of a tile."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.values import Made, Ref
+from pallas_ls.analysis.worlds import World
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import one_of, shape_text
+from pallas_ls.rules.gpu.kernels import (
+    SMEM,
+    SWIZZLE,
+    TILING,
+    Declared,
+    declaration_site,
+    declared_in,
+    transforms_of,
+)
+from pallas_ls.rules.gpu.sizes import known_sizes
+
+CODE = "swizzle-tiling"
+_SWIZZLES = (32, 64, 128)
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for made, context in review.trace.declarations:
+        if made.name == SWIZZLE:
+            yield from review.while_tracing(context, partial(_invalid, made))
+    buffers = declared_in(review, SMEM)
+    for ref, context in buffers:
+        misfit = partial(_misfit, review, buffers, ref)
+        yield from review.while_tracing(context, misfit, [ref.dtype])
+
+
+def _invalid(swizzle: Made, world: World) -> Problem | None:
+    width = world.integer(swizzle.fields.get("swizzle"))
+    if width is None or width in _SWIZZLES:
+        return None
+    message = f"A swizzle is {one_of(_SWIZZLES)} bytes wide, not {width}."
+    advice = " For rows under 32 bytes, leave the swizzle out." if width < 32 else ""
+    return Problem("swizzle-invalid", swizzle.call.site, message + advice)
+
+
+def _misfit(review: Review, buffers: list[Declared], ref: Ref, world: World) -> Problem | None:
+    site, sizes, tiling = declaration_site(ref), known_sizes(ref.shape, world), None
+    dtype, transforms = world.dtype(ref.dtype), transforms_of(ref, world)
+    if site is None or not transforms:
+        return None
+    if any(one.name == SWIZZLE and _invalid(one, world) for one in transforms):
+        return None
+    for transform in transforms:
+        if transform.name == TILING:
+            tiling, tile = transform, known_sizes(transform.fields.get("tiling"), world)
+            lined_up = (
+                zip(sizes[-len(tile) :], tile, strict=False) if len(sizes) >= len(tile) else ()
+            )
+            for size, step in lined_up:
+                if size and step and size % step:
+                    return Problem(
+                        "tiling-divides",
+                        site,
+                        f"Tiles of {shape_text(tile)} do not divide the shape {shape_text(sizes)}:"
+                        f" {size} is no multiple of {step}. Use smaller tiles, with a swizzle to"
+                        " match, or a larger block.",
+                        [(transform.call.site, "The tiling is chosen here.")],
+                        cause=(transform.call.site, size, step),
+                    )
+            sizes = tile
+            continue
+        width = world.integer(transform.fields.get("swizzle"))
+        if width and dtype and sizes and sizes[-1] and sizes[-1] != 8 * width // dtype.bits:
+            needed = 8 * width // dtype.bits
+            return Problem(
+                "swizzle-width",
+                site,
+                f"A swizzle of {width} bytes needs rows of {needed} {dtype} elements, but the"
+                f" {'tiles' if tiling else 'untiled rows'} are {sizes[-1]} wide."
+                f" Put `TilingTransform((8, {needed}))` before it, or change the swizzle.",
+                [((tiling or transform).call.site, "The transform is chosen here.")],
+                partial(_retile, review, buffers, tiling, width, needed) if tiling else None,
+                cause=(transform.call.site, needed, sizes[-1]),
+            )
+    return None
+
+
+def _retile(
+    review: Review, buffers: list[Declared], tiling: Made, width: int, needed: int
+) -> Fix | None:
+    """Only if the new width suits every buffer that shares the tiling."""
+    site = tiling.call.site_of(0, "tiling")
+    if site is None or not isinstance(site.node, ast.Tuple | ast.List):
+        return None
+    for ref, context in buffers:
+        world = review.world(context)
+        transforms = transforms_of(ref, world) or ()
+        if all(one.call.site != tiling.call.site for one in transforms):
+            continue
+        dtype, columns = world.dtype(ref.dtype), (known_sizes(ref.shape, world) or [None])[-1]
+        if (dtype and dtype.bits * needed != 8 * width) or (columns and columns % needed):
+            return None
+        if world.integer(transforms[-1].fields.get("swizzle")) != width:
+            return None
+    last = site.node.elts[-1]
+    editor = Editor(review.trace.module)
+    edits = editor.replace(site.at(last), str(needed)) if isinstance(last, ast.Constant) else None
+    return editor.fix(f"Make the tiles {needed} elements wide", edits)
