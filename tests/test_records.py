@@ -41,8 +41,10 @@ def test_jax_rejects_the_faulty_program_and_explain_finds_the_record(record):
     for target in record.targets:
         verdict = judge(record.faulty, target)
         assert verdict.error_class == record.error_class, (target, verdict)
-        assert record.message in verdict.message, target
-        assert re.search(record.pattern, verdict.error), target
+        # A bare `assert` in JAX has no message; its traceback shows the line that failed.
+        assert record.message in (verdict.message or verdict.traceback), target
+        said = verdict.error if verdict.message else verdict.traceback
+        assert re.search(record.pattern, said), target
         found = search(verdict.traceback, all_records()).records
         assert record in (found if record.wraps_cause else found[:1]), [r.id for r in found]
 
