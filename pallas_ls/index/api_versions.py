@@ -101,6 +101,7 @@ def keyword_status(path: str, keyword: str, version: Version) -> Status | None:
     return _status(history, version)
 
 
+@lru_cache(maxsize=1024)
 def signature(path: str, version: Version) -> Signature | None:
     status = name_status(path, version)
     text = _value_in(_signatures(path), version) if status and status.exists else None
@@ -130,6 +131,13 @@ def replacement_for(path: str, keyword: str | None = None) -> Replacement | None
     return Replacement(**entry) if entry else None
 
 
+def former_names(path: str) -> list[str]:
+    """The short names that were renamed to this one."""
+    name, names = short_name(path), _replacements()["names"]
+    return [old for old, entry in names.items() if entry.get("renamed_to") == name]
+
+
+@lru_cache(maxsize=1024)
 def path_of(name: str, version: Version, beside: str = "") -> str | None:
     """An import path at which a short name exists in that version, if there is one.
 

@@ -27,6 +27,11 @@ from pallas_ls.analysis.values import (
 
 # Fills in the launch, and gives the call of its kernel.
 Binder = Callable[[Evaluator, Launch], Call]
+_PALLAS_CALL_KEYWORDS = {
+    *("kernel", "out_shape", "grid_spec", "grid", "in_specs", "out_specs", "scratch_shapes"),
+    *("input_output_aliases", "debug", "interpret", "name", "compiler_params", "cost_estimate"),
+    *("backend", "metadata"),
+}
 _LISTS = {"in_specs", "out_specs", "out_type", "input_output_aliases", "dimension_semantics"}
 
 
@@ -116,12 +121,13 @@ def _options(call: Call, **positional: Value) -> dict[str, Value]:
     return options
 
 
-def _outputs(ev: Evaluator, out_type: Value) -> list[Value]:
+def _outputs(ev: Evaluator, launch: Launch, out_type: Value) -> list[Value]:
     held = content(ev, out_type)
     if isinstance(held, tuple | Ragged):
         return spread(held)
     is_one = not isinstance(held, Term) or held.kind is Kind.ARRAY
-    return [out_type] if is_one else [Gap()]
+    is_operand = any(held is operand for operand in launch.run.args)
+    return [out_type] if is_one or is_operand else [Gap()]
 
 
 def as_grid(ev: Evaluator, grid: Value) -> Value:
@@ -132,6 +138,9 @@ def as_grid(ev: Evaluator, grid: Value) -> Value:
 @model("pl.pallas_call", raw=True)
 def _pallas_call(ev: Evaluator, call: Call) -> Value:
     options = _options(call, out_type=None if has_gap(call.args) else call.get(1, "out_shape"))
+    if not call.kwargs.keys() <= _PALLAS_CALL_KEYWORDS:
+        # A misspelt keyword is one mistake; its absence is not to cause more in the kernel.
+        options = {name: unknown() for name in ("grid", "in_specs", "out_specs")} | options
     return launcher(ev, call, call.get(0, "kernel"), options, _bind_pallas_call)
 
 
@@ -155,7 +164,7 @@ def _bind_pallas_call(ev: Evaluator, launch: Launch) -> Call:
         launch.arguments["prefetch"], prefetch = [Gap()], []
         inputs = RefMaker(ev, launch, unknown()).refs("input", operands, unknown())
     maker = RefMaker(ev, launch)
-    outputs = _fill_gap(ev, _outputs(ev, options.get("out_type")), 0, out_specs)
+    outputs = _fill_gap(ev, _outputs(ev, launch, options.get("out_type")), 0, out_specs)
     outputs = maker.refs("output", outputs, out_specs)
     scratch, named, is_open = maker.scratch(options.get("scratch_types", ()))
     return Call([*prefetch, *inputs, *outputs, *scratch], named, launch.site, is_open)
@@ -188,7 +197,7 @@ def _bind_kernel(ev: Evaluator, launch: Launch) -> Call:
     maker = RefMaker(ev, launch, space)
     launch.grid = as_grid(ev, launch.options.get("grid", ()))
     inputs = maker.refs("input", list(launch.run.args))
-    outputs = maker.refs("output", _outputs(ev, launch.options.get("out_type", ())))
+    outputs = maker.refs("output", _outputs(ev, launch, launch.options.get("out_type", ())))
     scratch, named, is_open = maker.scratch(launch.options.get("scratch_types", ()))
     return Call([*inputs, *outputs, *scratch], named, launch.site, is_open)
 

@@ -2,4 +2,6 @@
 
 from types import ModuleType
 
-RULES: list[ModuleType] = []
+from pallas_ls.rules.api import argument_count, deprecated, missing_name, unknown_keyword
+
+RULES: list[ModuleType] = [missing_name, unknown_keyword, argument_count, deprecated]

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from pallas_ls.analysis.terms import Value, leaves
 from pallas_ls.analysis.trace import Blocked
-from pallas_ls.analysis.values import Made
+from pallas_ls.analysis.values import ListValue, Made
+from pallas_ls.analysis.worlds import World
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import counted, quoted, shape_text
 from pallas_ls.rules.launches.blocks import rank_error, shape_site, specs_of
@@ -21,19 +23,31 @@ def _claims(review: Review) -> Iterator[Claim]:
     for launch in intact_launches(review):
         world = review.world(launch.context)
         record = "pipeline-block-rank" if is_pipeline(launch) else CODE
+        doubtful = _one_of_several(world, tuple(map(launch.options.get, ("in_specs", "out_specs"))))
         for position, (block, spec) in enumerate(specs_of(launch)):
-            error = rank_error(world, block, spec)
+            error = 0 if spec in doubtful else rank_error(world, block, spec)
             problem = partial(_problem, record, block, spec, error)
             yield Claim((launch.site, spec.call.site, position), launch.context, error, problem)
 
 
+def _one_of_several(world: World, specs: Value) -> list[Value]:
+    """Specs chosen by an undecided condition, which may also decide the array's rank."""
+    if isinstance(specs, ListValue):
+        specs = specs.slots["content"]
+    if isinstance(specs, tuple):
+        return [spec for item in specs for spec in _one_of_several(world, item)]
+    present = [spec for spec in world.alternatives(specs) or leaves(specs) if spec is not None]
+    return present if len(present) > 1 else []
+
+
 def _problem(record: str, block: Blocked, spec: Made, error: int) -> Problem:
     shape, site = block.array_shape, shape_site(spec)
+    written = quoted(site, "")
     advice = "; `None` takes one index and drops the dimension" if error < 0 else ""
     return Problem(
         record,
         site or spec.call.site,
-        f"The block shape{quoted(site, '') and ' '}{quoted(site, '')} has"
+        f"The block shape{written and ' '}{written} has"
         f" {counted(len(shape) + error, 'dimension')}, but the {block.ref.role} has {len(shape)}:"
         f" {shape_text(shape)}. Give one size for each dimension{advice}.",
         [(block.ref.site, f"The {block.ref.role} comes from here.")],

@@ -65,7 +65,7 @@ def _problem(
     spec = block.ref.spec
     assert spec
     sizes, shape = _sizes(world, block, spec) or (), quoted(shape_site(spec), "")
-    result = _sole_result(function)
+    shape, result = shape.replace("`None`", ""), _sole_result(function)
     return Problem(
         "pipeline-index-map-rank" if is_pipeline(launch) else CODE,
         spec.call.site_of(1, "index_map") or spec.call.site,

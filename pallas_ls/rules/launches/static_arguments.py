@@ -9,7 +9,7 @@ from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.framework.provenance import upstream
 from pallas_ls.rules.launches.structure import positional_names
-from pallas_ls.rules.launches.syntax import append_items
+from pallas_ls.rules.launches.syntax import append_items, sole_definition
 from pallas_ls.rules.launches.tracers import is_jax_call, origins
 from pallas_ls.source.syntax import Site
 
@@ -35,12 +35,21 @@ def make_static(editor: Editor, launch: Launch, array: Array, written: Site | No
     if function is None or not is_traced_scalar(array):
         return None
     candidates = _numbers(function, launch)
-    for hint in (getattr(array.site and array.site.node, "arg", ""), written and written.text):
-        candidates = [hint] if hint in candidates else candidates
+    for site in (array.site, written):
+        candidates = [name for name in candidates if name in _mentions(site)] or candidates
     if len(candidates) != 1:
         return None
     title = f"Make `{candidates[0]}` static, which compiles once for each value"
     return editor.fix(title, _declare(editor, function, candidates[0]))
+
+
+def _mentions(site: Site | None) -> set[str]:
+    """The names at a site, and those in its definition."""
+    if site is None:
+        return set()
+    defined = sole_definition(site, site.node.id) if isinstance(site.node, ast.Name) else None
+    nodes = ast.walk(defined or site.node)
+    return {getattr(node, "id", None) or getattr(node, "arg", "") for node in nodes}
 
 
 def _numbers(function: Function, launch: Launch) -> list[str]:

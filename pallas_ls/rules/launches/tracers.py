@@ -13,7 +13,12 @@ _KERNEL_DATA = ("load", "program_id", "loop_index")
 def is_jax_call(operation: Operation) -> bool:
     """A function that is written out, and not an operator or a method, which NumPy has too."""
     call = operation.call
-    return call is not None and call.bound is not None and call.name.startswith(_JAX_MODULES)
+    if call is None or not call.name.startswith(_JAX_MODULES):
+        return False
+    # `jnp.float32(1)` is one, and `x.dtype.type(1)` is not.
+    origin = getattr(call.get(1, "dtype"), "origin", None)
+    is_scalar_type = origin is not None and origin.node is getattr(call.site.node, "func", None)
+    return call.bound is not None or is_scalar_type
 
 
 def origins(array: Array) -> Iterator[Array]:

@@ -1,0 +1,95 @@
+"""A name that the JAX in force does not have: removed, not yet added, or misspelt."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.trace import ApiUse
+from pallas_ls.index.api_paths import PALLAS_MODULES, short_name
+from pallas_ls.index.api_versions import (
+    State,
+    Status,
+    former_names,
+    is_newer_than_table,
+    name_status,
+    names_in,
+    path_of,
+    replacement_for,
+)
+from pallas_ls.rules.api.migrations import migration
+from pallas_ls.rules.api.renaming import reimport, rename
+from pallas_ls.rules.api.uses import names, release, reported
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import quoted
+from pallas_ls.settings import Version
+
+CODE = "missing-name"
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for use in names(review):
+        status = name_status(use.api.path, review.version)
+        if status is None or status.exists or isinstance(use.site.node, ast.Name):
+            continue
+        if status.state is not State.REMOVED and is_newer_than_table(review.version):
+            continue
+        parent = name_status(use.api.path.rpartition(".")[0], review.version)
+        # A missing module is reported where it is imported.
+        if parent is None or parent.exists or isinstance(use.site.node, ast.alias):
+            yield from reported(review, use, _problem(review, use, status))
+
+
+def _problem(review: Review, use: ApiUse, status: Status) -> Problem:
+    path, version, editor = use.api.path, review.version, Editor(review.trace.module)
+    is_attribute = isinstance(use.site.node, ast.Attribute)
+    name = quoted(use.site if is_attribute else None, f"`{path}`")
+    if status.state is State.REMOVED:
+        when = f"in {release(status.release)}" if status.release else "from JAX"
+        fault, record = f"{name} was removed {when}.", "removed-name"
+    elif status.release:
+        fault = f"{name} needs {release(status.release)}; this project has {release(version)}."
+        record = "unknown-name"
+    else:
+        fault, record = f"{name} does not exist in {release(version)}.", "unknown-name"
+
+    replacement = replacement_for(path)
+    if replacement and status.state is not State.NOT_YET_ADDED:
+        message = f"{fault} {replacement.advice}"
+        return Problem(record, use.site, message, fix=partial(migration, review, use))
+    if moved := path_of(use.api.name, version):
+        edits = (
+            rename(editor, use.site, path, use.api.name, version)
+            if is_attribute
+            else isinstance(use.site.node, ast.alias) and reimport(editor, use.site, moved)
+        )
+        fix = partial(editor.fix, f"Use `{moved}`", edits or None, safe=True)
+        return Problem(record, use.site, f"{fault} Use `{moved}`.", fix=fix)
+    former = next((old for old in former_names(path) if path_of(old, version)), None)
+    other = former or (_meant(path, version) if status.state is State.NEVER_EXISTED else None)
+    if other is None:
+        return Problem(record, use.site, fault)
+    advice = f"There it is `{other}`." if former else f"Did you mean `{other}`?"
+    return Problem(
+        record, use.site, f"{fault} {advice}", fix=partial(_fix, review, use, other, bool(former))
+    )
+
+
+def _meant(path: str, version: Version) -> str | None:
+    """The same name in the one module that has it, or else a near one in its own."""
+    parent, _, name = path.rpartition(".")
+    modules = [module for module in PALLAS_MODULES if path_of(f"{module}.{name}", version)]
+    if short_name(parent) in PALLAS_MODULES and (len(modules) == 1 or "pl" in modules):
+        return f"{modules[0]}.{name}"
+
+    from pallas_ls.index.near import near_names
+
+    near = near_names(name, names_in(parent, version))
+    return f"{short_name(parent)}.{near[0]}" if near else None
+
+
+def _fix(review: Review, use: ApiUse, name: str, safe: bool) -> Fix | None:
+    editor = Editor(review.trace.module)
+    edits = rename(editor, use.site, use.api.path, name, review.version)
+    return editor.fix(f"Write `{name}`", edits, safe=safe)

@@ -1,0 +1,78 @@
+"""A keyword that a Pallas function does not take in the JAX in force."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.trace import ApiUse
+from pallas_ls.index.api_versions import (
+    Signature,
+    State,
+    Status,
+    is_newer_than_table,
+    keyword_status,
+    replacement_for,
+    signature,
+)
+from pallas_ls.rules.api.keywords import keyword_site, rename_keyword
+from pallas_ls.rules.api.uses import calls, release, reported
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import one_of
+
+CODE = "unknown-keyword"
+_MOST_LISTED = 6
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for use in calls(review):
+        given = use.call.kwargs if use.call else {}
+        known = signature(use.api.path, review.version) if given else None
+        for keyword in given if known else ():
+            if known is None or keyword in known.keywords:
+                continue
+            status = keyword_status(use.api.path, keyword, review.version)
+            if status is None or status.exists:
+                continue
+            if status.state is State.REMOVED or not is_newer_than_table(review.version):
+                yield from reported(review, use, _problem(review, use, known, keyword, status))
+
+
+def _problem(
+    review: Review, use: ApiUse, known: Signature, keyword: str, status: Status
+) -> Problem:
+    path, name = use.api.path, f"`{use.api.name}`"
+    replacement, new, advice = replacement_for(path, keyword), None, ""
+    if status.state is State.REMOVED:
+        when = f"in {release(status.release)}" if status.release else "from JAX"
+        fault = f"{name}'s keyword `{keyword}` was removed {when}."
+        new, advice = (replacement.renamed_to, replacement.advice) if replacement else (None, "")
+    elif status.release:
+        fault = f"{name} takes `{keyword}` only from {release(status.release)} on."
+        renamed = ((old, replacement_for(path, old)) for old in known.keywords)
+        new = next((old for old, entry in renamed if entry and entry.renamed_to == keyword), None)
+        advice = f"In {release(review.version)} it is `{new}`." if new else ""
+    elif keyword in known.positional:
+        fault, advice = f"{name} takes `{keyword}` by position only.", "Drop the name."
+    else:
+        fault = f"{name} has no keyword `{keyword}`."
+        new, advice = _suggestion(use, known, keyword)
+    is_rename = status.state is not State.NEVER_EXISTED
+    return Problem(
+        CODE,
+        keyword_site(use, keyword) or use.site,
+        f"{fault} {advice}".strip(),
+        fix=partial(rename_keyword, review, use, keyword, new, is_rename) if new else None,
+    )
+
+
+def _suggestion(use: ApiUse, known: Signature, keyword: str) -> tuple[str | None, str]:
+    from pallas_ls.index.near import near_names
+
+    taken = [*use.call.kwargs, *known.positional[: len(use.call.args)]] if use.call else []
+    free = [name for name in known.keywords if name not in taken and not name.startswith("_")]
+    # `scratch_types` for `scratch_shapes`, `vmem_limit` for `vmem_limit_bytes`.
+    akin = [name for name in free if name.partition("_")[0] == keyword.partition("_")[0]]
+    akin = [name for name in akin if name in known.required] or akin
+    if near := near_names(keyword, free) or (akin if len(akin) == 1 else []):
+        return near[0], f"Did you mean `{near[0]}`?"
+    listed = 0 < len(free) <= _MOST_LISTED
+    return None, f"It takes {one_of(f'`{name}`' for name in free)}." if listed else ""
