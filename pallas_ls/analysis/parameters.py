@@ -1,6 +1,6 @@
 """Turns a launch's operands, outputs and scratch into the refs that its kernel receives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pallas_ls.analysis.arguments import Call, Mismatch, bind
 from pallas_ls.analysis.conversions import as_array, as_size, strong
@@ -24,7 +24,7 @@ from pallas_ls.analysis.terms import (
     part,
     unknown,
 )
-from pallas_ls.analysis.trace import Blocked, Launch
+from pallas_ls.analysis.trace import Blocked, Launch, Operation
 from pallas_ls.analysis.values import (
     Api,
     Array,
@@ -41,6 +41,7 @@ from pallas_ls.analysis.values import (
 
 BLOCK_SPECS = ("pl.BlockSpec", "plgpu.BlockSpec")
 _SIZED = ("pl.Blocked", "pl.Element")
+_SQUEEZED = ("pl.squeezed", "pl.Squeezed")
 
 
 @dataclass
@@ -106,7 +107,9 @@ class RefMaker:
 
     def _whole(self, role: str, value: Value) -> Ref:
         if isinstance(value, Buffer):
-            space = value.space or self.default_space
+            # Where blocks are moved, an output's own memory space is not that of its ref.
+            is_moved = role == "output" and self.default_space is None
+            space = None if is_moved else value.space or self.default_space
             return Ref(value.dtype, value.shape, space, role, value, site=value.call.site)
         if isinstance(value, Ref):
             return Ref(value.dtype, value.shape, self.default_space, role, value, site=value.site)
@@ -125,22 +128,32 @@ class RefMaker:
         if spec.open or space is not None:
             ref.space = space.name if isinstance(space, Api) else unknown()
         if spec.open or block is not None:
-            ref.shape = _block_shape(self.ev, block)
+            written = exact_items(self.ev, block)
+            ref.shape = _block_shape(written)
+            if written is not None and written != spec.fields["block_shape"]:
+                # Rules cannot read a list or a choice as it stood at the launch.
+                ref.spec = replace(spec, fields=spec.fields | {"block_shape": written})
 
 
-def _block_shape(ev: Evaluator, block: Value) -> Shape:
-    sizes = []
-    written = exact_items(ev, block)
+def is_squeezed(entry: Value) -> bool:
+    """For an entry of a block shape: whether the kernel's ref lacks that dimension."""
+    return entry is None or (isinstance(entry, Api | Made) and entry.name in _SQUEEZED)
+
+
+def block_size(entry: Value) -> Value:
+    """How much of the array an entry of a block shape covers."""
+    if isinstance(entry, Made) and entry.name in _SIZED:
+        return entry.fields.get("block_size")
+    if isinstance(entry, Made) and entry.name == "pl.BoundedSlice":
+        return unknown(kind=Kind.INT)
+    return 1 if is_squeezed(entry) else entry
+
+
+def _block_shape(written: tuple[Value, ...] | None) -> Shape:
     if written is None:
         return None
-    for size in written:
-        name = getattr(size, "name", None) if isinstance(size, Api | Made) else None
-        if size is None or name in ("pl.squeezed", "pl.Squeezed"):
-            continue
-        if name in _SIZED:
-            size = size.fields.get("block_size")
-        elif name == "pl.BoundedSlice":
-            size = unknown(kind=Kind.INT)
+    sizes = []
+    for size in (block_size(entry) for entry in written if not is_squeezed(entry)):
         may_be_none = (
             isinstance(size, Term)
             and size.kind is None
@@ -156,7 +169,9 @@ def try_index_maps(ev: Evaluator, launch: Launch, prefetch: list[Value]) -> None
     """Calls each block's index map, once for a map that several blocks share."""
     grid = launch.grid
     indices = (
-        [Array(INT32, (), ev.launch, True) for _ in grid] if isinstance(grid, tuple) else [Gap()]
+        [_grid_index(ev, launch, axis) for axis in range(len(grid))]
+        if isinstance(grid, tuple)
+        else [Gap()]
     )
     tried: dict[int, Blocked] = {}
     for block in launch.blocks:
@@ -170,6 +185,14 @@ def try_index_maps(ev: Evaluator, launch: Launch, prefetch: list[Value]) -> None
             if block.mismatch is None:
                 block.indices = ev.aside(lambda: _contents(ev, ev.call(index_map, call)))  # noqa: B023
         block.mismatch, block.indices = earlier.mismatch, earlier.indices
+
+
+def _grid_index(ev: Evaluator, launch: Launch, axis: int) -> Array:
+    """Its source tells which axes a block moves along; no code of the user's computes it."""
+    index = Array(INT32, (), ev.launch, True)
+    index.source = Operation("grid_index", (), index, launch.site, ev.context(), INT32)
+    index.source.details["axis"] = axis
+    return index
 
 
 def _contents(ev: Evaluator, indices: Value) -> Value:

@@ -1,0 +1,136 @@
+"""A TPU indexes refs with scalars and slices, never with arrays of positions."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.terms import Value
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Array, Slice, Window
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.provenance import operand_site
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import quoted
+from pallas_ls.rules.tpu.alignment import Alignment
+from pallas_ls.rules.tpu.spaces import Space, space_of
+from pallas_ls.rules.tpu.subscripts import item_site, selection_of
+from pallas_ls.source.syntax import Site
+
+CODE = "array-index"
+_WINDOW = ("jax.experimental.pallas.ds", "jax.pallas.ds")
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for access in review.operations("load", "store"):
+        for position, item in enumerate(selection_of(access).written):
+            if _is_vector(item) and not item.static:
+                yield from review.while_compiling(
+                    access, partial(_gather, review, access, position)
+                )
+                break
+
+
+def _is_vector(item: Value) -> bool:
+    return isinstance(item, Array) and isinstance(item.shape, tuple) and bool(item.shape)
+
+
+def _gather(
+    review: Review, access: Operation, position: int, world: World, platform: Platform
+) -> Problem | None:
+    if platform.backend is not Backend.TPU:
+        return None
+    index = selection_of(access).written[position]
+    return Problem(
+        "tpu-array-index",
+        access.site,
+        f"{quoted(item_site(access, position), 'This index')} is an array, and a TPU indexes refs"
+        " only with scalars and slices. Write `pl.ds(start, size)` for consecutive positions,"
+        " and loop over any others.",
+        [(index.site, "The array is made here.")],
+        partial(_use_window, review, index, world),
+        cause=index,
+    )
+
+
+def _use_window(review: Review, index: Array, world: World) -> Fix | None:
+    """`start + jnp.arange(n)` becomes `pl.ds(start, n)`, if it serves as nothing but an index."""
+    run = _consecutive(index)
+    if run is None or index.users or index.site is None or not isinstance(index.shape, tuple):
+        return None
+    start, start_text, size_text = run
+    uses = [
+        (access, position)
+        for access in review.operations("load", "store")
+        for position, item in enumerate(selection_of(access).written)
+        if item is index
+    ]
+    window, alignment = Window(start, index.shape[0], 1, index.site), Alignment(review)
+    if not all(_takes_window(alignment, access, index, window, world) for access, _ in uses):
+        return None
+    if not _is_only_used_at(index, [item_site(*use) for use in uses]):
+        return None
+    editor = Editor(review.trace.module)
+    name = editor.name(*_WINDOW)
+    text = name._replace(text=f"{name.text}({start_text}, {size_text})")
+    title = "Select the same positions with a slice"
+    return editor.fix(title, editor.replace(index.site, text), safe=True)
+
+
+def _consecutive(index: Array) -> tuple[Value, str, str] | None:
+    """The first position, and how it and the count are written."""
+    source = index.source
+    if source and source.name == "jnp.add":
+        for position, operand in enumerate(source.operands):
+            start, site = source.operands[1 - position], operand_site(source, 1 - position)
+            size = _count_text(operand)
+            written_here = operand.site == operand_site(source, position)
+            if size and site and start.shape == () and written_here:
+                return start, site.text, size
+    size = _count_text(index)
+    return (0, "0", size) if size else None
+
+
+def _count_text(array: Array) -> str | None:
+    """The `n` of `jnp.arange(n)` or of `jnp.arange(0, n)`."""
+    call = array.source.call if array.source else None
+    if call is None or call.name != "jnp.arange" or call.kwargs.keys() - {"dtype"}:
+        return None
+    from_zero = len(call.args) == 1 or (len(call.args) == 2 and call.args[0] == 0)
+    site = call.site_of(len(call.args) - 1) if from_zero else None
+    return site.text if site else None
+
+
+def _takes_window(
+    alignment: Alignment, access: Operation, index: Array, window: Window, world: World
+) -> bool:
+    ref, written = access.operands[0], selection_of(access).written
+    places = [
+        i for i, item in enumerate(written) if not (item is ... or isinstance(item, Slice | Window))
+    ]
+    # Integers apart from the array would have moved its dimension to the front.
+    if sum(map(_is_vector, written)) > 1 or places[-1] - places[0] >= len(places):
+        return False
+    return space_of(ref) is Space.VMEM and not any(
+        alignment.shortfall(ref, start._replace(item=window), world, copied=False)
+        for start in alignment.starts(ref, access)
+        if start.item is index
+    )
+
+
+def _is_only_used_at(index: Array, sites: list[Site | None]) -> bool:
+    """The array is written in the index, or has a name that is read nowhere else."""
+    if all(site == index.site for site in sites):
+        return True
+    frame = index.source.context.frame if index.source else None
+    if frame is None or index.site is None:
+        return False
+    nodes = list(ast.walk(frame.function.node))
+    for node in nodes:
+        match node:
+            case ast.Assign([ast.Name(name)], value) if value is index.site.node:
+                reads = {n for n in nodes if isinstance(n, ast.Name) and n.id == name}
+                return reads - set(node.targets) == {site and site.node for site in sites}
+    return False

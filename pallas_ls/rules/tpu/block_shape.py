@@ -1,0 +1,115 @@
+"""A TPU moves blocks in whole tiles, unless a block spans the array."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.dtypes import FLOAT32
+from pallas_ls.analysis.parameters import is_squeezed
+from pallas_ls.analysis.trace import Blocked, Launch
+from pallas_ls.analysis.values import Ref
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import shape_text
+from pallas_ls.rules.tpu.spaces import Space, declaration_of, space_of
+from pallas_ls.rules.tpu.tiles import (
+    LANES,
+    SUBLANES,
+    buffer_shape,
+    packing,
+    round_up,
+    written_block,
+)
+from pallas_ls.source.syntax import Site
+
+CODE = "block-shape"
+_TILED = ((-1, "last", LANES), (-2, "second-to-last", SUBLANES))
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for launch in review.trace.launches:
+        if launch.call.name != "pl.pallas_call":
+            continue
+        for block in launch.blocks:
+            if written_block(block.ref) and isinstance(block.array_shape, tuple):
+                misfit = partial(_misfit, launch, block)
+                yield from review.while_compiling(launch, misfit, [block.ref.dtype])
+        for role in ("input", "output"):
+            for ref in launch.arguments.get(role, ()):
+                if isinstance(ref, Ref) and buffer_shape(ref) == () and space_of(ref) is Space.VMEM:
+                    yield from review.while_compiling(launch, partial(_scalar, launch, ref))
+
+
+def _scalar(launch: Launch, ref: Ref, world: World, platform: Platform) -> Problem | None:
+    if platform.backend is not Backend.TPU:
+        return None
+    declaration = declaration_of(ref)
+    return Problem(
+        "tpu-scalar-block",
+        declaration if declaration and (ref.spec or ref.role == "output") else launch.site,
+        f"An {ref.role} of this kernel is a scalar, and a TPU keeps no scalars in VMEM."
+        " Give it `pl.BlockSpec(memory_space=pltpu.SMEM)`, or the shape (1, 1).",
+        [(ref.site, "The scalar comes from here.")],
+    )
+
+
+def _misfit(launch: Launch, block: Blocked, world: World, platform: Platform) -> Problem | None:
+    ref, shape = block.ref, buffer_shape(block.ref)
+    space = space_of(ref)
+    if platform.backend is not Backend.TPU or space is None:
+        return None
+    if shape is None or len(shape) != len(block.array_shape):
+        return None
+    sizes = [world.integer(size) for size in shape]
+    whole = [world.integer(size) for size in block.array_shape]
+    # The sizes that certainly differ from the array's.
+    parts = {
+        axis: size
+        for axis in range(-len(shape), 0)
+        if (size := sizes[axis]) and whole[axis] not in (None, size)
+    }
+    if not parts:
+        return None
+    problem = partial(_problem, launch, block, world)
+    if space is Space.HBM:
+        advice = "Drop the block shape and the index map, and copy slices of the whole ref."
+        return problem("tpu-block-in-hbm", 0, f"A ref that stays in HBM has no blocks. {advice}")
+    if len(shape) == 1:
+        size, least = parts[-1], LANES * packing(world.dtype(ref.dtype) or FLOAT32)
+        if size % (LANES * SUBLANES) == 0 or (size >= least and size.bit_count() == 1):
+            return None
+        return problem(
+            "tpu-block-rank-1",
+            size,
+            f"On a TPU, a block of rank 1 must be the whole array ({whole[0]}), a multiple of"
+            f" {LANES * SUBLANES}, or a power of two from {least} up, but this one is {size}.",
+        )
+    for axis, name, multiple in _TILED:
+        if axis in parts and parts[axis] % multiple:
+            squeezed = is_squeezed((written_block(ref) or shape)[axis])
+            advice = (
+                "A squeezed dimension counts as 1: move it further to the front of the array."
+                if squeezed
+                else f"Use {min(round_up(parts[axis], multiple), whole[axis] or 0)}, for example."
+            )
+            return problem(
+                "tpu-block-shape",
+                parts[axis],
+                f"On a TPU, a block's {name} dimension must be a multiple of {multiple} or the"
+                f" array's own ({whole[axis]}), but this one is {parts[axis]}. {advice}",
+            )
+    return None
+
+
+def _problem(
+    launch: Launch, block: Blocked, world: World, record: str, size: int, message: str
+) -> Problem:
+    shape = shape_text(world.integer(size) or size for size in block.array_shape)
+    related = [(block.ref.site, f"The array has shape {shape}.")]
+    # One wrong size usually stands in several specs.
+    return Problem(record, _block_site(launch, block.ref), message, related, cause=(launch, size))
+
+
+def _block_site(launch: Launch, ref: Ref) -> Site:
+    call = ref.spec.call if ref.spec else launch.call
+    return call.site_of(0, "block_shape") or call.site

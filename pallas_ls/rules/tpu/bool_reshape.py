@@ -1,0 +1,107 @@
+"""A TPU cannot move the elements of a bool vector out of their lanes."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.indexing import is_whole
+from pallas_ls.analysis.terms import MISSING
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Array, Slice, Window
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.finding import Fix, Severity
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.provenance import operand_site
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import quoted, shape_text
+from pallas_ls.rules.tpu.subscripts import selection_of
+from pallas_ls.rules.tpu.tiles import buffer_axes
+
+CODE = "bool-reshape"
+_RESHAPES = ("jnp.reshape", "lax.reshape", "jnp.ravel", "jnp.expand_dims", "lax.expand_dims")
+_KEEP_LAYOUT = {
+    "cast",
+    *(
+        f"jnp.{name}"
+        for names in (
+            "equal not_equal less less_equal greater greater_equal isnan isfinite where",
+            "logical_and logical_or logical_not logical_xor bitwise_and bitwise_or invert",
+            "add subtract multiply true_divide floor_divide remainder abs negative minimum maximum",
+        )
+        for name in names.split()
+    ),
+}
+MAX_STEPS = 40
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for reshape in review.operations("index", *_RESHAPES):
+        mask = reshape.operands[0]
+        is_bool = isinstance(mask.dtype, DType) and mask.dtype.name == "bool"
+        if is_bool and _only_reshapes(reshape) and _lies_along_lanes(mask):
+            yield from review.while_compiling(reshape, partial(_relayout, review, reshape))
+
+
+def _only_reshapes(operation: Operation) -> bool:
+    if operation.name != "index":
+        return True
+    return all(i is None or i is ... or is_whole(i) for i in selection_of(operation).written)
+
+
+def _lies_along_lanes(mask: Array) -> bool:
+    """A reduction's result and a column do not: they lie along the rows, and reshape for free."""
+    pending, varies = [mask], False
+    for array in pending:
+        source = array.source
+        if array.shape == () or array.constant is not MISSING:
+            continue
+        if source is None or len(pending) > MAX_STEPS:
+            return False
+        if source.name in _KEEP_LAYOUT:
+            pending += source.operands
+        elif source.name == "iota" or (source.name == "load" and _loads_lanes(source)):
+            varies = True
+        else:
+            return False
+    return varies
+
+
+def _loads_lanes(load: Operation) -> bool:
+    ref, items = load.operands[0], selection_of(load).by_dimension
+    if not items or ref.parent or buffer_axes(ref)[-1:] != [-1]:
+        return False
+    return items[-1] is ... or isinstance(items[-1], Slice | Window)
+
+
+def _relayout(
+    review: Review, reshape: Operation, world: World, platform: Platform
+) -> Problem | None:
+    old, new = reshape.operands[0].shape, reshape.result and reshape.result.shape
+    if platform.backend is not Backend.TPU or not (type(old) is type(new) is tuple and old and new):
+        return None
+    before, after = world.integer(old[-1]), world.integer(new[-1])
+    if before == 1 or after is None or before == after or (before is None and after != 1):
+        return None
+    return Problem(
+        "tpu-bool-reshape",
+        reshape.site,
+        f"A TPU cannot reshape the bool vector {quoted(operand_site(reshape, 0), 'here')} from"
+        f" {shape_text(old)} to {shape_text(new)}. Reshape the numbers first, and compare after.",
+        fix=partial(_through_integers, Editor(review.trace.module), reshape)
+        if new == (*old, 1)
+        else None,
+        # A size that the caller chooses could be 1.
+        severity=Severity.WARNING if before is None else Severity.ERROR,
+    )
+
+
+def _through_integers(editor: Editor, reshape: Operation) -> Fix | None:
+    mask = operand_site(reshape, 0)
+    if mask is None or not isinstance(reshape.site.node, ast.Subscript | ast.Call):
+        return None
+    widen = editor.cast(mask, editor.dtype("int32"))
+    return editor.fix(
+        "Reshape it as int32", widen, editor.wrap(reshape.site, "", ".astype(bool)"), safe=True
+    )

@@ -1,0 +1,58 @@
+"""A TPU kernel reaches HBM only through copies."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Ref
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.framework.provenance import ref_site
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import quoted
+from pallas_ls.rules.tpu.spaces import Space, declaration_of, has_sure_parameters, space_of
+
+CODE = "hbm-access"
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for access in review.operations("load", "store"):
+        ref = access.operands[0]
+        if (
+            space_of(ref) is Space.HBM
+            and has_sure_parameters(access.context.launch)
+            and not _may_be_pinned(review, ref)
+        ):
+            yield from review.while_compiling(access, partial(_direct, access))
+
+
+def _may_be_pinned(review: Review, ref: Ref) -> bool:
+    """Without a spec, a ref is wherever its array is, and an array can be kept out of HBM."""
+    if ref.spec or ref.role == "output":
+        return False
+    return any(
+        use.api.name == "pltpu.with_memory_space_constraint" for use in review.trace.api_uses
+    ) or any(
+        getattr(getattr(output, "backing", None), "space", None) in ("pltpu.VMEM", "pltpu.SMEM")
+        for launch in review.trace.launches
+        for output in launch.arguments.get("output", ())
+    )
+
+
+def _direct(access: Operation, world: World, platform: Platform) -> Problem | None:
+    if platform.backend is not Backend.TPU:
+        return None
+    ref = access.operands[0]
+    verb, advice = (
+        ("load from", "Copy it to a VMEM buffer with `pltpu.sync_copy`, and load from that.")
+        if access.name == "load"
+        else ("store to", "Store to a VMEM buffer, and copy that out with `pltpu.sync_copy`.")
+    )
+    return Problem(
+        "tpu-hbm-access",
+        access.site,
+        f"{quoted(ref_site(access), 'This ref')} is in HBM, which a TPU kernel cannot {verb}."
+        f" {advice}",
+        [(declaration_of(ref), "This leaves it in HBM.")],
+        cause=ref.root,
+    )

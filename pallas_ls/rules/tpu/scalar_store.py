@@ -1,0 +1,130 @@
+"""VMEM takes vectors only."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.terms import Kind, kind_of
+from pallas_ls.analysis.trace import Launch, Operation
+from pallas_ls.analysis.values import Array, Buffer, Ref
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor, Edits
+from pallas_ls.rules.fixes.spelling import Spelling
+from pallas_ls.rules.framework.provenance import ref_site, stored_value_site
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import quoted
+from pallas_ls.rules.tpu.spaces import (
+    Space,
+    accesses_of,
+    declaration_of,
+    has_sure_parameters,
+    space_of,
+)
+from pallas_ls.rules.tpu.subscripts import item_site, selection_of
+from pallas_ls.rules.tpu.tiles import WORD_BITS, padded_bytes
+
+CODE = "scalar-store"
+# A fix moves no more than this into SMEM, which other refs share.
+MAX_MOVED_BYTES = 128 * 1024
+_SMEM = ("jax.experimental.pallas.tpu.SMEM", "jax.pallas.tpu.SMEM")
+_BLOCK_SPEC = ("jax.experimental.pallas.BlockSpec", "jax.pallas.BlockSpec")
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for store in review.operations("store"):
+        ref, value = store.operands
+        if (
+            value.shape == ()
+            and ref.shape != ()
+            and _is_scalar(store)
+            and space_of(ref) is Space.VMEM
+            and has_sure_parameters(store.context.launch)
+        ):
+            yield from review.while_compiling(store, partial(_scalar, review, store))
+
+
+def _is_scalar(access: Operation) -> bool:
+    """Also where the ref's rank is unknown, for a scalar that is stored at integer indices."""
+    if access.name == "copy":
+        return False
+    selection = selection_of(access)
+    if selection.shape is not None or access.name != "store" or access.operands[1].shape != ():
+        return selection.shape == ()
+    return not isinstance(access.operands[0].shape, tuple) and all(
+        kind_of(item) is Kind.INT or (isinstance(item, Array) and item.shape == ())
+        for item in selection.written
+    )
+
+
+def _scalar(review: Review, store: Operation, world: World, platform: Platform) -> Problem | None:
+    if platform.backend is not Backend.TPU:
+        return None
+    ref = store.operands[0]
+    return Problem(
+        "tpu-scalar-store",
+        store.site,
+        f"{quoted(ref_site(store), 'This ref')} is in VMEM, where a TPU cannot store a scalar."
+        " Put the ref in `pltpu.SMEM`, or store a vector to a slice of it.",
+        [(declaration_of(ref), "This puts it in VMEM.")],
+        partial(_fix, review, store, world),
+        cause=ref.root,
+    )
+
+
+def _fix(review: Review, store: Operation, world: World) -> Fix | None:
+    editor, ref = Editor(review.trace.module), store.operands[0]
+    dtype, shape = world.dtype(ref.dtype), world.shape(ref.root.shape)
+    if dtype is None or dtype.bits != WORD_BITS or shape is None:
+        return None
+    accesses = accesses_of(review, ref)
+    fits = padded_bytes(shape, dtype) <= MAX_MOVED_BYTES and all(map(_is_scalar, accesses))
+    moved = _move_to_smem(editor, store.context.launch, ref.root) if fits else None
+    if moved:
+        return editor.fix("Keep the ref in SMEM instead of VMEM", moved)
+    stores = [access for access in accesses if access.name == "store" and _is_scalar(access)]
+    return editor.fix(
+        "Store a vector of one element", *(_as_vector(editor, one) for one in stores), safe=True
+    )
+
+
+def _move_to_smem(editor: Editor, launch: Launch | None, ref: Ref) -> Edits:
+    smem = editor.name(*_SMEM)
+    if ref.role == "scratch" and isinstance(ref.backing, Buffer):
+        site = ref.backing.call.site
+        shared = launch and [
+            other
+            for other in launch.arguments.get("scratch", ())
+            if isinstance(other, Ref) and other is not ref and other.site == ref.site
+        ]
+        is_plain = isinstance(site.node, ast.Call) and ref.backing.call.name == "pltpu.VMEM"
+        return editor.replace(site.at(site.node.func), smem) if is_plain and not shared else None
+    if launch is None or launch.call.name != "pl.pallas_call" or launch.call.open:
+        return None
+    if launch.arguments.get("output") != [ref] or launch.options.keys() & {
+        "out_specs",
+        "grid_spec",
+        "input_output_aliases",
+    }:
+        return None
+    spec = editor.name(*_BLOCK_SPEC)
+    text = Spelling(f"{spec.text}(memory_space={smem.text})", spec.edits + smem.edits)
+    return editor.add_keyword(launch.site, "out_specs", text)
+
+
+def _as_vector(editor: Editor, store: Operation) -> Edits:
+    """`ref[i, 0] = v` becomes `ref[i, 0:1] = jnp.full((1,), v)`."""
+    *others, lane = selection_of(store).written
+    # A traced row can only be taken from the start of a tile.
+    if type(lane) is not int or lane < 0 or (lane and others and type(others[-1]) is not int):
+        return None
+    site = item_site(store, len(others))
+    if site is None or not isinstance(site.node, ast.Constant):
+        return None
+    index = editor.replace(site, f"{lane}:{lane + 1}")
+    if isinstance(store.site.node, ast.AugAssign):
+        return index
+    full = editor.name("jax.numpy.full")
+    value = editor.wrap(stored_value_site(store), f"{full.text}((1,), ", ")", full.edits)
+    return index and value and index + value

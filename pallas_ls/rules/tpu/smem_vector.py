@@ -1,0 +1,62 @@
+"""SMEM is read and written one scalar at a time."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.provenance import ref_site
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import quoted, shape_text
+from pallas_ls.rules.tpu.spaces import Space, declaration_of, has_sure_parameters, space_of
+from pallas_ls.rules.tpu.subscripts import selection_of, subscript_of
+
+CODE = "smem-vector"
+_BROADCASTING = ("jnp.add", "jnp.subtract", "jnp.multiply", "jnp.true_divide")
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for access in review.operations("load", "store"):
+        shape = selection_of(access).shape
+        if (
+            isinstance(shape, tuple)
+            and shape
+            and space_of(access.operands[0]) is Space.SMEM
+            and has_sure_parameters(access.context.launch)
+        ):
+            yield from review.while_compiling(access, partial(_vector, review, access))
+
+
+def _vector(review: Review, access: Operation, world: World, platform: Platform) -> Problem | None:
+    ref, shape = access.operands[0], selection_of(access).shape
+    if platform.backend is not Backend.TPU or not isinstance(shape, tuple):
+        return None
+    if world.dtype(ref.dtype) is None and all(world.integer(size) in (1, None) for size in shape):
+        return None  # It may hold a random key, which is loaded whole.
+    return Problem(
+        "tpu-smem-vector",
+        access.site,
+        f"{quoted(ref_site(access), 'This ref')} is in SMEM, where a TPU can only {access.name}"
+        f" scalars, but this selects shape {shape_text(shape)}."
+        " Give every dimension an integer index, or keep the ref in VMEM.",
+        [(declaration_of(ref), "The ref comes from here.")],
+        partial(_load_scalar, Editor(review.trace.module), access, world),
+        cause=ref.root,
+    )
+
+
+def _load_scalar(editor: Editor, access: Operation, world: World) -> Fix | None:
+    """For the only element of a ref, where all that uses it would broadcast it anyway."""
+    result, subscript = access.result, subscript_of(access)
+    shape = world.shape(access.operands[0].shape)
+    if not (result and subscript and shape) or set(shape) != {1} or result.escaped:
+        return None
+    for user in result.users:
+        ranks = [len(o.shape) for o in user.operands if o is not result and type(o.shape) is tuple]
+        if user.name not in _BROADCASTING or max(ranks, default=0) < len(shape):
+            return None
+    index = editor.replace(subscript.at(subscript.node.slice), ", ".join("0" * len(shape)))
+    return editor.fix("Load the one element as a scalar", index, safe=True)

@@ -1,0 +1,59 @@
+"""A traced start along a buffer's last two dimensions must be a provable multiple of the tile."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.values import Ref
+from pallas_ls.analysis.worlds import World
+from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import quoted
+from pallas_ls.rules.tpu.alignment import LANE_AXIS, Alignment, Start, is_traced
+from pallas_ls.rules.tpu.spaces import Space, declaration_of, has_sure_parameters, space_of
+from pallas_ls.rules.tpu.subscripts import start_of, start_site
+from pallas_ls.rules.tpu.tiles import packing
+
+CODE = "unaligned-index"
+
+
+def check(review: Review) -> Iterator[Problem]:
+    alignment = Alignment(review)
+    for access in review.operations("load", "store", "copy"):
+        copied = access.name == "copy"
+        spaces = (Space.VMEM, Space.HBM) if copied else (Space.VMEM,)
+        for ref in access.operands[: 1 + copied]:
+            if space_of(ref) not in spaces or not has_sure_parameters(access.context.launch):
+                continue
+            for start in filter(is_traced, alignment.starts(ref, None if copied else access)):
+                unproven = partial(_unproven, alignment, ref, start, copied)
+                yield from review.while_compiling(access, unproven, [ref.dtype])
+
+
+def _unproven(
+    alignment: Alignment, ref: Ref, start: Start, copied: bool, world: World, platform: Platform
+) -> Problem | None:
+    short = platform.backend is Backend.TPU and alignment.shortfall(ref, start, world, copied)
+    if not short:
+        return None
+    dtype, holder = world.dtype(ref.dtype), start.holder
+    if start.axis == LANE_AXIS:
+        record, what = "tpu-unaligned-lane", "along the last dimension"
+        advice = f"Move in steps of {short.needed}, or use a Python loop so that it is a constant."
+    elif dtype and packing(dtype) > 1:
+        record, what = "tpu-packed-row", f"among the rows of a {dtype} ref"
+        advice = "Move by whole tiles of rows, or keep this ref in a 32-bit dtype."
+    else:
+        record, what = "tpu-unaligned-rows", "of several rows of a ref wider than 128"
+        advice = f"Move in steps of {short.needed}, or take one row at a time."
+    if short.known == 1:
+        advice += " If it always is such a multiple, say so with `pl.multiple_of`."
+    known = f"any multiple of {short.known}" if short.known > 1 else "any number"
+    return Problem(
+        "tpu-unaligned-copy" if copied else record,
+        holder.site,
+        f"On a TPU, a traced start {what} must be a multiple of {short.needed}, but"
+        f" to the compiler {quoted(start_site(holder, start.item), 'this one')} can be {known}."
+        f" {advice}",
+        [(declaration_of(ref), "The ref is declared here.")],
+        cause=start_of(start.item),  # One start, however many refs it is used for.
+    )
