@@ -12,6 +12,7 @@ from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import counted, shape_text
 from pallas_ls.rules.gpu.kernels import kernels_on, transforms_of
 from pallas_ls.rules.gpu.sizes import chosen_at, moved_shape
+from pallas_ls.source.syntax import Site
 
 CODE = "array-size"
 THREADS = 128
@@ -73,9 +74,11 @@ def _has_no_layouts(review: Review, launch: Launch, operations: list[Operation])
         for use in review.trace.api_uses
     ):
         return False
+    carries = (operation for operation in operations if operation.name == "carry")
+    carried = {array.site for carry in carries for array in carry.operands}
     for operation in operations:
         if operation.name.startswith(_BRING_LAYOUTS) or any(
-            _is_out_of_view(value) for value in (*operation.operands, operation.result)
+            _is_out_of_view(value, carried) for value in (*operation.operands, operation.result)
         ):
             return False
         if operation.name in ("load", "store"):
@@ -87,8 +90,7 @@ def _has_no_layouts(review: Review, launch: Launch, operations: list[Operation])
     return True
 
 
-def _is_out_of_view(value: object) -> bool:
+def _is_out_of_view(value: object, carried: set[Site | None]) -> bool:
     if not isinstance(value, Array) or value.shape == () or value.static:
         return False
-    is_carried = any(user.name == "carry" for user in value.users)
-    return not isinstance(value.shape, tuple) or (value.escaped and not is_carried)
+    return not isinstance(value.shape, tuple) or (value.escaped and value.site not in carried)

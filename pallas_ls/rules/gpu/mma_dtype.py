@@ -71,7 +71,7 @@ def _refused(
 
 def _may_mix(review: Review, product: Operation, names: set[str]) -> bool:
     if names == _FLOAT8:
-        return review.version >= (0, 11, 0)
+        return review.version >= (0, 11, 0 if product.name == WGMMA else 1)
     return names == _BYTES and product.name == TCGEN05
 
 

@@ -5,9 +5,10 @@ from functools import partial
 
 from pallas_ls.analysis.terms import Term
 from pallas_ls.analysis.trace import Launch, Operation
+from pallas_ls.analysis.values import Array
 from pallas_ls.analysis.worlds import World
 from pallas_ls.index.support import Backend, Platform
-from pallas_ls.rules.framework.provenance import downstream
+from pallas_ls.rules.framework.provenance import downstream, is_live
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import shape_text
 from pallas_ls.rules.gpu.kernels import kernels_on
@@ -23,8 +24,11 @@ def check(review: Review) -> Iterator[Problem]:
         # JAX blames an access before a new array, and so would a reader.
         for names in (_ACCESSES, _CREATIONS):
             for operation in operations:
-                if operation.name in names and _may_be_odd(operation):
-                    yield from review.while_compiling(operation, partial(_odd, launch, operation))
+                if operation.name not in names or not _may_be_odd(operation):
+                    continue
+                problems = review.while_compiling(operation, partial(_odd, launch, operation))
+                if problems and (names is _ACCESSES or _reaches_memory(operation, operations)):
+                    yield from problems
 
 
 def _may_be_odd(operation: Operation) -> bool:
@@ -39,8 +43,6 @@ def _odd(launch: Launch, operation: Operation, world: World, platform: Platform)
     sizes = known_sizes(shape, world)
     size = next((size for size in sizes if size and size > 0 and size & (size - 1)), None)
     if platform.backend is not Backend.TRITON or size is None or 0 in sizes:
-        return None
-    if operation.name in _CREATIONS and not _reaches_memory(operation):
         return None
     assert isinstance(shape, tuple)
     text = shape_text(known or written for known, written in zip(sizes, shape, strict=True))
@@ -57,7 +59,14 @@ def _odd(launch: Launch, operation: Operation, world: World, platform: Platform)
     )
 
 
-def _reaches_memory(creation: Operation) -> bool:
+def _reaches_memory(creation: Operation, operations: list[Operation]) -> bool:
     """JAX also drops an unused carry of a loop, which the trace does not show."""
-    users = downstream([creation.result] if creation.result else [])
-    return any(user.name in ("store", "atomic") for user in users)
+    users = list(downstream([creation.result] if creation.result else []))
+    if any(user.name in ("store", "atomic") for user in users):
+        return True
+    derived = {user.result for user in (creation, *users)}
+    return any(
+        isinstance(index, Array) and index in derived and is_live(access)
+        for access in operations
+        for index in getattr(access.details.get("selection"), "written", ())
+    )
