@@ -69,7 +69,7 @@ def inexact(x64: bool, dtype: DType) -> DType:
     """The dtype in which `exp` or `/` computes."""
     if dtype.is_float or dtype.is_complex:
         return dtype
-    return DType("float64" if dtype.bits == 64 else "float32")
+    return DType("float64" if dtype.bits == 64 else "float32", dtype.weak)
 
 
 def numeric(x64: bool, dtype: DType) -> DType:

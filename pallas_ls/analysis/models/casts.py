@@ -8,7 +8,7 @@ from pallas_ls.analysis.conversions import array_dtype, as_array, default_dtype
 from pallas_ls.analysis.dtypes import DType
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.library import model
-from pallas_ls.analysis.operators import multiply
+from pallas_ls.analysis.operators import equal, multiply
 from pallas_ls.analysis.terms import Kind, Value, derive, unknown
 from pallas_ls.analysis.values import Array, Shape
 
@@ -51,6 +51,8 @@ def _bitcast(ev: Evaluator, call: Call) -> Value:
     else:
         axis = call.get(2, "dim", -2) if call.name == "pltpu.bitcast" else -1
         shape = repacked(array.shape, array.dtype, dtype, axis)
+    if call.name == "Array.view" and isinstance(dtype, DType) and equal(dtype, array.dtype):
+        dtype = array.dtype  # It stays weak.
     return ev.emit("bitcast", (array,), ev.array(dtype, shape), call, array.dtype, **details)
 
 

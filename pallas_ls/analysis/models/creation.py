@@ -37,11 +37,17 @@ def _dtype_argument(ev: Evaluator, call: Call, position: int | None, default: Va
 
 
 def _made(
-    ev: Evaluator, call: Call, name: str, dtype: Value, shape: Shape, *operands: Array
+    ev: Evaluator,
+    call: Call,
+    name: str,
+    dtype: Value,
+    shape: Shape,
+    *operands: Array,
+    **details: Value,
 ) -> Array:
     if call.name.startswith("np."):
         return Array(dtype, shape, static=True, site=call.site)
-    result: Array = ev.emit(name, operands, ev.array(dtype, shape), call, dtype)
+    result: Array = ev.emit(name, operands, ev.array(dtype, shape), call, dtype, **details)
     return result
 
 
@@ -80,6 +86,8 @@ def _like(ev: Evaluator, call: Call) -> Value:
 @model("jnp.array jnp.asarray np.array np.asarray")
 def _from_values(ev: Evaluator, call: Call) -> Value:
     held = content(ev, call.get(0, "object", call.get(0, "a")))
+    if "ndmin" in call.kwargs:
+        return unknown()
     if not isinstance(held, tuple | Ragged):
         array = as_array(ev, held)
         if call.name.startswith("np."):
@@ -120,7 +128,8 @@ def _arange(ev: Evaluator, call: Call) -> Value:
         size = as_size(bounds[0])
     else:
         size = derive(_count, *map(as_size, bounds), kind=Kind.INT)
-    return _made(ev, call, "iota", dtype, (size,))
+    site = call.site_of(3, "dtype")
+    return _made(ev, call, "iota", dtype, (size,), plain=len(bounds) == 1, dtype_site=site)
 
 
 def _count(*bounds: int) -> int:
@@ -131,8 +140,11 @@ def _count(*bounds: int) -> int:
 def _iota(ev: Evaluator, call: Call) -> Value:
     dtype = _dtype_argument(ev, call, 0, unknown(kind=Kind.DTYPE))
     if call.name == "lax.iota":
-        return _made(ev, call, "iota", dtype, (as_size(call.get(1, "size")),))
-    return _made(ev, call, "iota", dtype, as_shape(ev, call.get(1, "shape")))
+        shape: Shape = (as_size(call.get(1, "size")),)
+    else:
+        shape = as_shape(ev, call.get(1, "shape"))
+    is_plain, site = call.name.startswith("lax."), call.site_of(0, "dtype")
+    return _made(ev, call, "iota", dtype, shape, plain=is_plain, dtype_site=site)
 
 
 @model("jnp.linspace")

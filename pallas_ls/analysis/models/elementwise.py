@@ -5,7 +5,7 @@ from functools import reduce
 
 from pallas_ls.analysis import promotion, shapes
 from pallas_ls.analysis.arguments import Call
-from pallas_ls.analysis.conversions import as_array, common_dtype
+from pallas_ls.analysis.conversions import as_array, common_dtype, strong
 from pallas_ls.analysis.dtypes import BOOL, FLOAT32, DType
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.library import MODELS, Model, expand, model
@@ -33,13 +33,41 @@ def _inexact_numeric(x64: bool, dtype: DType) -> DType:
     return promotion.promote(x64, dtype, promotion.weak(x64, "float"))
 
 
+def _strong_inexact(x64: bool, dtype: DType) -> DType:
+    """For a function with constants of its own, which are not weak."""
+    return promotion.strong(promotion.inexact(x64, dtype))
+
+
+def _strong_if_float(x64: bool, dtype: DType) -> DType:
+    return promotion.strong(dtype) if dtype.is_float else dtype
+
+
+def _strong_float(x64: bool, dtype: DType) -> DType:
+    return promotion.strong(_floats_only(x64, dtype))
+
+
+def _floats_only(x64: bool, dtype: DType) -> DType:
+    if not dtype.is_float:
+        raise TypeError(dtype)
+    return dtype
+
+
+_REAL_FUNCTIONS = (
+    "lax. floor ceil round exp exp2 expm1 log log1p tanh logistic sin cos tan asin acos atan sinh"
+    " cosh asinh acosh atanh sqrt rsqrt cbrt erf erfc erf_inv lgamma digamma"
+)
+# Their result is that of a float operand, and is not modelled for any other.
+_ACTIVATIONS = (
+    "jax.nn. relu relu6 silu swish elu celu selu softplus soft_sign log_sigmoid mish"
+    " hard_sigmoid hard_silu hard_swish hard_tanh squareplus"
+)
 # The rule for the result's dtype, the number of array operands, and the functions.
 FUNCTIONS: list[tuple[DTypeRule, int, str]] = [
     (_same, 1, "jnp. negative positive sign invert bitwise_not bitwise_invert floor ceil trunc"),
-    (_same, 1, "jnp. round around conj conjugate nan_to_num copy"),
-    (_same, 1, "lax. neg sign floor ceil round bitwise_not stop_gradient exp exp2 expm1 log"),
-    (_same, 1, "lax. log1p tanh logistic sin cos tan asin acos atan sinh cosh asinh acosh atanh"),
-    (_same, 1, "lax. sqrt rsqrt cbrt erf erfc erf_inv lgamma digamma square integer_pow clz"),
+    (_same, 1, "jnp. round around conj conjugate copy"),
+    (_strong_if_float, 1, "jnp.nan_to_num"),
+    (_same, 1, "lax. neg sign bitwise_not stop_gradient square clz"),
+    (_same, 1, _REAL_FUNCTIONS),
     (_same, 1, "lax. population_count reduce_precision"),
     (_same, 1, "jax.nn. sigmoid"),
     (_same, 1, "pl.reciprocal pltpu.reciprocal pltriton.approx_tanh"),
@@ -53,35 +81,33 @@ FUNCTIONS: list[tuple[DTypeRule, int, str]] = [
     (promotion.numeric, 1, "jnp.square"),
     (promotion.numeric, 2, "jnp. floor_divide remainder mod fmod left_shift right_shift"),
     (promotion.numeric, 2, "jnp. bitwise_left_shift bitwise_right_shift"),
-    (promotion.inexact, 1, "jnp. exp exp2 expm1 log log2 log10 log1p sqrt cbrt reciprocal"),
+    (promotion.inexact, 1, "jnp. exp exp2 expm1 log log2 log1p sqrt cbrt reciprocal"),
     (promotion.inexact, 1, "jnp. sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh"),
-    (promotion.inexact, 1, "jnp. arctanh asin acos atan asinh acosh atanh deg2rad rad2deg sinc"),
+    (promotion.inexact, 1, "jnp. arctanh asin acos atan asinh acosh atanh"),
+    (_strong_inexact, 1, "jnp. log10 deg2rad rad2deg sinc"),
+    (_strong_inexact, 2, "jnp.logaddexp2"),
     (promotion.inexact, 1, "jax.scipy.special. erf erfc erfinv expit logit gammaln digamma"),
-    (promotion.inexact, 2, "jnp. true_divide divide arctan2 atan2 logaddexp logaddexp2 copysign"),
+    (promotion.inexact, 2, "jnp. true_divide divide arctan2 atan2 logaddexp copysign"),
     (promotion.inexact, 2, "jnp. hypot nextafter"),
     (_inexact_real, 1, "jnp.fabs"),
     (_inexact_numeric, 1, "jax.nn. leaky_relu"),
     (_boolean, 1, "jnp. logical_not isnan isinf isfinite isposinf isneginf signbit"),
     (_boolean, 1, "lax.is_finite"),
+    (_boolean, 2, "jnp.isclose"),
+    (promotion.inexact, 1, "jax.nn.tanh"),
+    (promotion.inexact, 2, "jnp.float_power"),
+    (_strong_float, 1, "jax.nn.gelu jax.scipy.special.ndtr"),
+    (_floats_only, 1, "jnp.rint"),
+    (promotion.inexact, 2, "jax.scipy.special. xlogy xlog1py"),
+    (_floats_only, 1, _ACTIVATIONS),
     (_boolean, 2, "jnp. equal not_equal less less_equal greater greater_equal"),
     (_boolean, 2, "jnp. logical_and logical_or logical_xor"),
     (_boolean, 2, "lax. eq ne lt le gt ge"),
 ]
-# Their result is that of a float operand, and is not modelled for any other.
-_ACTIVATIONS = (
-    "jax.nn. relu relu6 gelu silu swish elu celu selu softplus soft_sign log_sigmoid mish"
-    " hard_sigmoid hard_silu hard_swish hard_tanh squareplus"
-)
-_BITWISE = ("bitwise", "shift", "invert")
+_NOT_FOR_INTEGERS = expand(_REAL_FUNCTIONS)
 _ON_CONSTANTS: dict[str, Value] = {
     name: function for function, name in (*BINARY.values(), *UNARY.values())
 }
-
-
-def _floats_only(x64: bool, dtype: DType) -> DType:
-    if not dtype.is_float:
-        raise TypeError(dtype)
-    return dtype
 
 
 def result_dtype(ev: Evaluator, rule: DTypeRule, dtype: Value) -> Value:
@@ -98,10 +124,22 @@ def elementwise(ev: Evaluator, call: Call, rule: DTypeRule, operands: list[Array
     result = ev.array(result_dtype(ev, rule, dtype), shape)
     if call.bound is None and all(operand.static for operand in operands):
         return _in_numpy(call, operands, result)
-    if isinstance(dtype, Symbol) and any(word in call.name for word in _BITWISE):
+    if isinstance(dtype, Symbol) and _is_bitwise(call.name):
         dtype.integral = True
+    if isinstance(dtype, DType) and _is_wrong_kind(call.name, dtype):
+        result.dtype = unknown(kind=Kind.DTYPE)  # JAX raises, and one finding is enough.
     result.traced |= any(operand.traced for operand in operands)
-    return ev.emit(call.name, tuple(operands), result, call, dtype)
+    return ev.emit(call.name, tuple(operands), result, call, dtype, promotes=True)
+
+
+def _is_bitwise(name: str) -> bool:
+    return "bitwise" in name or "shift" in name or "invert" in name
+
+
+def _is_wrong_kind(name: str, dtype: DType) -> bool:
+    if dtype.is_float:
+        return _is_bitwise(name)
+    return name in _NOT_FOR_INTEGERS and not dtype.is_complex
 
 
 def _in_numpy(call: Call, operands: list[Array], result: Array) -> Array:
@@ -129,11 +167,11 @@ def _register(rule: DTypeRule, arity: int, names: str) -> None:
     MODELS.update(dict.fromkeys(expand(names), Model(run, raw=False)))
 
 
-for _row in [*FUNCTIONS, (_floats_only, 1, _ACTIVATIONS)]:
+for _row in FUNCTIONS:
     _register(*_row)
 
 
-@model("jnp.power jnp.pow lax.pow")
+@model("jnp.power jnp.pow lax.pow lax.integer_pow")
 def _power(ev: Evaluator, call: Call) -> Value:
     if len(call.args) != 2:
         return unknown()
@@ -148,6 +186,8 @@ def _power(ev: Evaluator, call: Call) -> Value:
         # JAX mixes the two dtypes in its own way when the exponent is an integer array.
         plain = exponent.static or base.static or exponent.dtype == base.dtype
         result.dtype = result.dtype if plain else unknown(kind=Kind.DTYPE)
+    if not exponent.static and isinstance(exponent.dtype, DType) and not exponent.dtype.is_float:
+        result.dtype = strong(result.dtype)
     return result
 
 
@@ -174,7 +214,7 @@ def _select(ev: Evaluator, call: Call) -> Value:
     condition, *cases = operands = [as_array(ev, value) for value in values]
     dtype = common_dtype(ev, *(case.dtype for case in cases))
     result = ev.array(dtype, reduce(shapes.broadcast, (operand.shape for operand in operands)))
-    return ev.emit(call.name, (condition, *cases), result, call, dtype)
+    return ev.emit(call.name, (condition, *cases), result, call, dtype, promotes=True)
 
 
 _SELECT_KEYWORDS = ("pred", "on_true", "on_false")

@@ -1,6 +1,6 @@
 """Matrix products of values."""
 
-from pallas_ls.analysis import shapes
+from pallas_ls.analysis import promotion, shapes
 from pallas_ls.analysis.arguments import Call
 from pallas_ls.analysis.conversions import array_dtype, as_array, common_dtype
 from pallas_ls.analysis.dtypes import DType
@@ -27,8 +27,13 @@ def _emit_dot(
     common = common_dtype(ev, *(operand.dtype for operand in operands))
     preferred = call.get(result_position, "preferred_element_type")
     site = call.site_of(result_position, "preferred_element_type")
-    if dtype is None:
-        dtype = common if preferred is None else array_dtype(ev, preferred, site)
+    if preferred is not None:
+        dtype = array_dtype(ev, preferred, site)
+    elif dtype is None:
+        left, right = (operand.dtype for operand in operands)
+        is_open = not (isinstance(left, DType) and isinstance(right, DType))
+        # Where a term is involved, promotion gives the same for the usual floats.
+        dtype = common if is_open or not call.name.startswith("lax.") else _larger(left, right)
     return ev.emit(
         "dot",
         operands,
@@ -40,6 +45,20 @@ def _emit_dot(
         preferred_site=site,
         precision=call.get(result_position and result_position - 1, "precision"),
     )
+
+
+def _larger(left: DType, right: DType) -> Value:
+    """`lax` does not promote: its result has the dtype of the operand that holds more."""
+
+    def rank(dtype: DType) -> tuple[bool | int, ...]:
+        is_signed = dtype.is_integer and not dtype.is_unsigned
+        kinds = dtype.is_complex, dtype.is_float, dtype.is_integer
+        return (*kinds, dtype.bits, is_signed, dtype.name == "float16")
+
+    if left.name != right.name and rank(left) == rank(right):
+        return unknown(kind=Kind.DTYPE)
+    larger = max(left, right, key=rank)
+    return larger if left.weak and right.weak else promotion.strong(larger)
 
 
 def _result_shape(left: Shape, right: Shape, dimensions: Dimensions | None) -> Shape:

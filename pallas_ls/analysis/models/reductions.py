@@ -2,7 +2,7 @@
 
 from pallas_ls.analysis import promotion, shapes
 from pallas_ls.analysis.arguments import Call
-from pallas_ls.analysis.conversions import array_dtype, as_array, default_dtype
+from pallas_ls.analysis.conversions import array_dtype, as_array, default_dtype, strong
 from pallas_ls.analysis.dtypes import BOOL, DType
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.library import model
@@ -72,7 +72,8 @@ def _mosaic_reduce(ev: Evaluator, call: Call) -> Value:
 @model("lax. reduce_sum reduce_max reduce_min reduce_prod reduce_and reduce_or")
 def _lax_reduce(ev: Evaluator, call: Call) -> Value:
     array, axis = as_array(ev, call.get(0, "operand")), content(ev, call.get(1, "axes"))
-    result = ev.array(array.dtype, shapes.reduced(array.shape, axis, False))
+    dtype = strong(array.dtype) if call.name.endswith(("and", "or")) else array.dtype
+    result = ev.array(dtype, shapes.reduced(array.shape, axis, False))
     return ev.emit(call.name, (array,), result, call, array.dtype, axis=axis, plain=True)
 
 
@@ -83,7 +84,7 @@ def _position(ev: Evaluator, call: Call) -> Value:
         dtype = array_dtype(ev, call.get(2, "index_dtype"), call.site_of(2, "index_dtype"))
     else:
         dtype = default_dtype(ev, "int")
-    keep_dims = call.get(None, "keepdims") or False
+    keep_dims = call.get(3, "keepdims") or False
     result = ev.array(dtype, shapes.reduced(array.shape, axis, keep_dims))
     return ev.emit(_function_name(call), (array,), result, call, array.dtype, axis=axis, plain=True)
 

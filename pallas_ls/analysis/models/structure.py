@@ -13,9 +13,10 @@ from pallas_ls.analysis.conversions import (
     strong,
 )
 from pallas_ls.analysis.evaluator import Evaluator
+from pallas_ls.analysis.indexing import Selection, select
 from pallas_ls.analysis.library import MODELS, Model, expand, model
 from pallas_ls.analysis.sequences import consume, content, item_of, spread
-from pallas_ls.analysis.terms import Kind, Value, unknown
+from pallas_ls.analysis.terms import Kind, Value, derive, unknown
 from pallas_ls.analysis.values import (
     Array,
     Gap,
@@ -49,6 +50,37 @@ def _given(ev: Evaluator, call: Call, shape: Shape) -> Shape:
 
 def _sizes(ev: Evaluator, call: Call, shape: Shape) -> Shape:
     return as_shape(ev, call.get(2, "slice_sizes"))
+
+
+def _sorted(ev: Evaluator, call: Call, shape: Shape) -> Shape:
+    return _flat(ev, call, shape) if call.get(1, "axis", -1) is None else shape
+
+
+def _window(ev: Evaluator, call: Call, shape: Shape) -> Shape:
+    return shapes.with_size(shape, call.get(3, "axis", 0), as_size(call.get(2, "slice_size")))
+
+
+def _sliced(ev: Evaluator, call: Call, shape: Shape) -> Shape:
+    if call.name == "lax.slice_in_dim":
+        axis = call.get(4, "axis", 0)
+        bounds = call.get(1, "start_index"), call.get(2, "limit_index"), call.get(3, "stride", 1)
+        size = derive(_slice_length, shapes.size_at(shape, axis), *bounds, kind=Kind.INT)
+        return shapes.with_size(shape, axis, size)
+    names = ("start_indices", "limit_indices", "strides")
+    starts, limits, strides = (content(ev, call.get(i, name)) for i, name in enumerate(names, 1))
+    if not (isinstance(starts, tuple) and isinstance(limits, tuple)):
+        return _same_rank(ev, call, shape)
+    strides = (1,) * len(starts) if strides is None else strides
+    if not isinstance(strides, tuple):
+        return _same_rank(ev, call, shape)
+    return tuple(
+        derive(_slice_length, limit, start, limit, stride, kind=Kind.INT)
+        for start, limit, stride in zip(starts, limits, strides, strict=False)
+    )
+
+
+def _slice_length(size: int, start: int | None, stop: int | None, step: int) -> int:
+    return len(range(size)[start:stop:step])
 
 
 def spread_sizes(ev: Evaluator, call: Call, keyword: str) -> Value:
@@ -117,12 +149,15 @@ def _repeat(ev: Evaluator, call: Call, shape: Shape) -> Shape:
 
 
 _FUNCTIONS: list[tuple[ShapeRule, str]] = [
-    (_kept, "jnp. flip roll tril triu sort fliplr flipud"),
+    (_kept, "jnp. flip roll tril triu fliplr flipud"),
+    (_sorted, "jnp.sort"),
+    (_sliced, "lax.slice lax.slice_in_dim"),
+    (_window, "lax.dynamic_slice_in_dim"),
     (_kept, "lax. rev dynamic_update_slice dynamic_update_slice_in_dim"),
     (_kept, "lax. dynamic_update_index_in_dim"),
     (_kept, "pltpu.roll"),
     (_same_rank, "jnp. pad take_along_axis moveaxis"),
-    (_same_rank, "lax. pad slice slice_in_dim dynamic_slice_in_dim"),
+    (_same_rank, "lax.pad"),
     (_unknown, "jnp. take atleast_1d atleast_2d diag diagonal"),
     (_unknown, "lax. index_in_dim dynamic_index_in_dim gather collapse broadcast"),
     (_unknown, "lax.broadcast_to_rank Array.take"),
@@ -137,11 +172,23 @@ _FUNCTIONS: list[tuple[ShapeRule, str]] = [
     (_tile, "jnp.tile"),
     (_repeat, "jnp.repeat Array.repeat pltpu.repeat"),
 ]
+_ADD_ELEMENTS = expand(
+    "jnp.tril jnp.triu jnp.pad jnp.diag lax.pad lax.dynamic_update_slice"
+    " lax.dynamic_update_slice_in_dim lax.dynamic_update_index_in_dim"
+)
 _METHOD_NAMES = {
     "Array.T": "jnp.transpose",
     "Array.mT": "jnp.swapaxes",
     "Array.flatten": "jnp.ravel",
 }
+
+
+def _reorders(ev: Evaluator, call: Call, rule: ShapeRule, shape: Shape) -> bool:
+    """Whether a transpose is known to move an axis."""
+    if not isinstance(shape, tuple) or has_gap(call.args):
+        return False
+    axes = tuple(range(len(shape)))
+    return rule(ev, call, axes) not in (None, axes)
 
 
 def _register(rule: ShapeRule, names: str) -> None:
@@ -152,11 +199,14 @@ def _register(rule: ShapeRule, names: str) -> None:
         shape = None if has_gap(call.args) else rule(ev, call, array.shape)
         if array.static and call.name.startswith("Array."):
             return Array(array.dtype, shape, static=True, site=array.site)
-        result = ev.array(array.dtype, shape)
-        result.constant = array.constant
+        is_update = call.name.startswith("lax.dynamic_update")
+        result = ev.array(strong(array.dtype) if is_update else array.dtype, shape)
+        if call.name not in _ADD_ELEMENTS:
+            result.constant = array.constant
         others = [value for value in call.args[1:] if isinstance(value, Array)]
         name = _METHOD_NAMES.get(call.name) or call.name.replace("Array.", "jnp.")
-        return ev.emit(name, (array, *others), result, call, array.dtype)
+        reorders = rule in (transpose, swap_axes) and _reorders(ev, call, rule, array.shape)
+        return ev.emit(name, (array, *others), result, call, array.dtype, reorders=reorders)
 
     for name in expand(names):
         MODELS[name] = Model(run, raw=name in ("Array.reshape", "Array.transpose"))
@@ -187,7 +237,7 @@ def _join(ev: Evaluator, call: Call) -> Value:
             first, axis, shapes.unknown_size() if has_gap(parts) else shapes.total(sizes)
         )
     result = ev.array(common if asked is None else array_dtype(ev, asked), shape)
-    return ev.emit(call.name, tuple(arrays), result, call, common)
+    return ev.emit(call.name, tuple(arrays), result, call, common, promotes=asked is None)
 
 
 @model("jnp.split")
@@ -211,17 +261,20 @@ def _split(ev: Evaluator, call: Call) -> Value:
 def _at(ev: Evaluator, call: Call) -> Value:
     array: Array = call.args[0]
 
-    def update(verb: str) -> Native:
+    def update(verb: str, selection: Selection) -> Native:
         def run(given: Call) -> Value:
             operands = (array, *(as_array(ev, value) for value in given.args[:1]))
-            result = ev.array(strong(array.dtype), array.shape)
-            return ev.emit(f"Array.at.{verb}", operands, result, given, array.dtype)
+            result = ev.array(array.dtype, array.shape)
+            name = f"Array.at.{verb}"
+            return ev.emit(name, operands, result, given, array.dtype, selection=selection)
 
         return Native(run)
 
     def indexed(index: Value, site: Site) -> Value:
         verbs = ("set", "add", "subtract", "multiply", "mul", "max", "min")
-        return Native(lambda _: unknown(), attributes={verb: update(verb) for verb in verbs})
+        selection = select(ev, array.shape, index)
+        updates = {verb: update(verb, selection) for verb in verbs}
+        return Native(lambda _: unknown(), attributes=updates)
 
     return Subscriptable(indexed)
 

@@ -1,0 +1,67 @@
+"""JAX finds no common dtype for a float8 or a 4-bit integer and most others."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+from itertools import combinations
+
+from pallas_ls.analysis.dtypes import FLOAT32, INT32, DType
+from pallas_ls.analysis.promotion import PromotionError, promote
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Array
+from pallas_ls.analysis.worlds import World
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import spelled
+from pallas_ls.rules.support.uses import promoted_operands
+from pallas_ls.rules.support.widening import cast_operands
+
+CODE = "no-promotion"
+_NUMPY_PRODUCTS = ("jnp.dot", "jnp.matmul", "jnp.einsum", "Array.dot")
+
+
+def check(review: Review) -> Iterator[Problem]:
+    for operation in review.trace.operations:
+        if len(operation.operands) > 1 and not isinstance(operation.dtype, DType):
+            arrays = [a for a in _promoted(operation) if isinstance(a.dtype, DType)]
+            if len(arrays) > 1:
+                clash = partial(_clash, review, operation, arrays)
+                yield from review.while_tracing(operation.context, clash)
+
+
+def _promoted(operation: Operation) -> tuple[Array, ...]:
+    if operation.name == "dot" and operation.call and operation.call.name in _NUMPY_PRODUCTS:
+        return () if operation.details["preferred"] else operation.operands
+    return promoted_operands(operation)
+
+
+def _clash(review: Review, operation: Operation, arrays: list[Array], _: World) -> Problem | None:
+    for left, right in combinations(dict.fromkeys(array.dtype for array in arrays), 2):
+        try:
+            promote(False, left, right)
+        except PromotionError:
+            narrow, wide = sorted((left, right), key=lambda dtype: dtype.bits)
+            new = _common(narrow, wide)
+            return Problem(
+                CODE,
+                operation.site,
+                f"JAX does not promote {narrow} and {wide} to a common dtype."
+                f" Cast {f'the {narrow} operand' if new == wide else 'both'} to {new}.",
+                [spelled(narrow)],
+                partial(_fix, Editor(review.trace.module), operation, arrays, new),
+            )
+    return None
+
+
+def _common(narrow: DType, wide: DType) -> DType:
+    if wide.bits > 8 and not wide.weak and (wide.is_float or narrow.is_integer):
+        return wide
+    return INT32 if narrow.is_integer and wide.is_integer else FLOAT32
+
+
+def _fix(editor: Editor, operation: Operation, arrays: list[Array], new: DType) -> Fix | None:
+    others = [array for array in arrays if array.dtype.name != new.name]
+    if isinstance(operation.site.node, ast.AugAssign) and operation.operands[0] in others:
+        return None
+    return editor.fix(f"Cast to {new} first", cast_operands(editor, operation, others, new))

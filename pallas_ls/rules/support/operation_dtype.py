@@ -1,0 +1,170 @@
+"""A back end has an operation, but not for this dtype."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from pallas_ls.analysis.dtypes import FLOAT32, INT32, DType
+from pallas_ls.index.support import Backend
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import spelled
+from pallas_ls.rules.support.failures import (
+    Failure,
+    Reason,
+    capitalised,
+    fails,
+    may_work,
+    operation_name,
+    refuser,
+    report,
+    works,
+)
+from pallas_ls.rules.support.widening import cast_operands, compute_in
+
+CODE = "operation-dtype"
+# By back end: words of the compiler's message and their record. The last one takes the rest.
+_RECORDS = {
+    Backend.TPU: {
+        "Only vector<i16> and vector<i32>": "tpu-8bit-arithmetic",
+        "Reductions over": "tpu-integer-reduction",
+        "reduce_index": "tpu-argmax-dtype",
+        "tpu.iota": "tpu-float-iota",
+        "scalar vector.extracts": "tpu-narrow-scalar",
+        "Only i32 arith": "tpu-scalar-arithmetic",
+        "Unsupported cast": "tpu-unsupported-cast",
+        "": "tpu-operation-dtype",
+    },
+    Backend.TRITON: {"unsupported dtypes": "triton-boolean-extremum", "": "triton-operation-dtype"},
+    Backend.MOSAIC_GPU: {"onversion": "mosaic-gpu-cast", "": "mosaic-gpu-8bit-arithmetic"},
+}
+_LOGICAL = {
+    **dict.fromkeys(("maximum", "max"), "logical_or"),
+    **dict.fromkeys(("minimum", "min"), "logical_and"),
+}
+
+
+def check(review: Review) -> Iterator[Problem]:
+    return report(review, Reason.OPERATION, partial(_describe, review))
+
+
+def _describe(review: Review, failure: Failure) -> Problem | None:
+    operation, use, platform, verdict, _, dtype = failure
+    if dtype is None:
+        return None
+    names = tuple(one.name for one in use.dtypes)
+    if use.name == "cast" and platform.backend is Backend.TRITON and "e4m3" in "".join(names):
+        return None  # That is the rule fp8-cast.
+    who, elsewhere = refuser(use.rows[0], names, platform, review.version)
+    if use.name == "cast":
+        new = _stepping_stone(review, failure)
+        message = f"{who} cannot cast {names[0]} to {names[1]}."
+        advice, fix = f"Cast to {new} first" if new else "Cast outside the kernel", _cast_twice
+    else:
+        new = _substitute(review, failure)
+        message = f"{who} has no {_subject(failure, dtype)}."
+        advice = f"Compute in {new}" if new else "Do this outside the kernel"
+        fix = _make_in if use.name == "iota" else _compute_in
+        if dtype.name == "bool" and _logical(failure):
+            advice, fix, new = f"Use `jnp.{_logical(failure)}`", _use_logical, dtype
+    records = _RECORDS[platform.backend]
+    return Problem(
+        next(record for words, record in records.items() if words in verdict.message),
+        operation.site,
+        capitalised(f"{message} {advice}{elsewhere}."),
+        [spelled(dtype)],
+        partial(fix, review, failure, new) if new else None,
+    )
+
+
+def _subject(failure: Failure, dtype: DType) -> str:
+    name, row = operation_name(failure.operation), failure.use.rows[0]
+    if failure.use.name == "iota":
+        return f"iota of {dtype}"
+    if row.endswith(":masked"):
+        return f"masked {failure.operation.name} of {dtype}"
+    if row.endswith(":all"):
+        return f"{name} from {dtype} down to a scalar"
+    return f"{name} for {dtype}{' scalars' * row.endswith(':scalar')}"
+
+
+def _substitute(review: Review, failure: Failure) -> DType | None:
+    old, platform = failure.use.dtypes[0], failure.platform
+    options = [FLOAT32] if old.is_float and failure.use.name != "iota" else [INT32, FLOAT32]
+    for new in options:
+        if all(may_work(row, (new.name,), platform, review.version) for row in failure.use.rows):
+            return new
+    return None
+
+
+def _stepping_stone(review: Review, failure: Failure) -> DType | None:
+    source, result = failure.use.dtypes
+    for new in (
+        (INT32, FLOAT32) if not source.is_float else (FLOAT32, INT32)[: 1 + result.is_integer]
+    ):
+        hops = ((source.name, new.name), (new.name, result.name))
+        if all(works(failure.use.rows[0], hop, failure.platform, review.version) for hop in hops):
+            return new
+    return None
+
+
+def _compute_in(review: Review, failure: Failure, new: DType) -> Fix | None:
+    operation, old = failure.operation, failure.use.dtypes[0]
+    # Other operations on a bool or a uint32 would mean something else after the cast.
+    wraps_alike = new == INT32 and operation.name in ("jnp.sum", "lax.reduce_sum")
+    if (old.name == "bool" or old.name == "uint32") and not wraps_alike:
+        return None
+    if "selection" in operation.details or not _has_one_dtype(review, failure):
+        return None
+    if fails("cast", (old.name, new.name), failure.platform, review.version):
+        return None
+    editor = Editor(review.trace.module)
+    rounds = ", which rounds integers above 2**24" * (old.bits == 32 and new.is_float)
+    edits = compute_in(editor, operation, failure.world, new)
+    return editor.fix(f"Compute in {new} instead of {old}{rounds}", edits)
+
+
+def _has_one_dtype(review: Review, failure: Failure) -> bool:
+    """A helper that also serves other dtypes must not be tied to this one's substitute."""
+    operation = failure.operation
+    return all(
+        other.site != operation.site
+        or not isinstance(other.dtype, DType)
+        or other.dtype.name == failure.use.dtypes[0].name
+        for other in review.operations(operation.name)
+    )
+
+
+def _make_in(review: Review, failure: Failure, new: DType) -> Fix | None:
+    editor, iota = Editor(review.trace.module), failure.operation
+    site = iota.details["dtype_site"]
+    if site is None:
+        return None
+    edits = editor.replace(site, editor.dtype(new)), editor.cast(iota.site, site.text)
+    return editor.fix(f"Count in {new}, then cast", *edits, safe=True)
+
+
+def _cast_twice(review: Review, failure: Failure, new: DType) -> Fix | None:
+    editor, operation, source = (
+        Editor(review.trace.module),
+        failure.operation,
+        failure.use.dtypes[0],
+    )
+    if operation.name != "cast" or not _has_one_dtype(review, failure):
+        return None
+    edits = cast_operands(editor, operation, operation.operands, new)
+    return editor.fix(f"Cast {source} to {new} first", edits)
+
+
+def _logical(failure: Failure) -> str | None:
+    is_binary = len(failure.operation.operands) == 2
+    return _LOGICAL.get(failure.operation.name.partition(".")[2]) if is_binary else None
+
+
+def _use_logical(review: Review, failure: Failure, new: DType) -> Fix | None:
+    editor, site = Editor(review.trace.module), failure.operation.site
+    if not isinstance(site.node, ast.Call) or not _has_one_dtype(review, failure):
+        return None
+    name = editor.name(f"jax.numpy.{_logical(failure)}")
+    return editor.fix(f"Use {name.text}", editor.replace(site.at(site.node.func), name), safe=True)

@@ -1,0 +1,233 @@
+"""The rules that read the support table, on both sides of what real JAX accepts."""
+
+from textwrap import dedent, indent
+
+import pytest
+
+from pallas_ls.rules.support.fuser_operation import MISSING_RULES
+from tests.support.compiler import judge
+from tests.support.rules import check, confirm, fixed, program, repairs
+
+PARAMETERS = {"tpu": "pltpu.CompilerParams()", "sm": "pltriton.CompilerParams()"}
+
+
+def kernel(body, dtype, target="tpu-v6e", out=None, shape=(128, 128)):
+    """`x_ref` and `y_ref` hold `dtype`, and `o_ref` holds `out` or the same."""
+    parameters = PARAMETERS["tpu" if target.startswith("tpu") else "sm"]
+    return f"""
+def kernel(x_ref, y_ref, o_ref):
+    x, y = x_ref[...], y_ref[...]
+{indent(dedent(body).strip(), "    ")}
+
+def main():
+    x = jnp.ones({shape}, jnp.{dtype})
+    out = jax.ShapeDtypeStruct(x.shape, {f"jnp.{out}" if out else "x.dtype"})
+    return pl.pallas_call(kernel, out, compiler_params={parameters})(x, x)
+"""
+
+
+def stored(expression, code=None):
+    comment = f"  # error: {code}" if code else ""
+    return f"v = {expression}{comment}\no_ref[...] = v.astype(o_ref.dtype)"
+
+
+F8, TPU, GPU = "float8_e5m2", "tpu-v6e", "sm_90"
+REJECTED = [
+    (TPU, "float32", "jnp.cumsum(x, axis=1)", "no-lowering"),
+    (TPU, "float32", "x[::-1]", "no-lowering"),
+    (TPU, "float32", "jnp.sort(x)", "no-lowering"),
+    (GPU, "float32", "x + x[0]", "no-lowering"),
+    (TPU, "uint32", "x - x.max(axis=1, keepdims=True)", "operation-dtype"),
+    ("tpu-v5p", "bfloat16", "x + x.argmax(1, keepdims=True)", "operation-dtype"),
+    (TPU, "bfloat16", "x - x.max(keepdims=True)", "operation-dtype"),
+    (TPU, "float32", "x & y", "operand-kind"),
+    (TPU, "float32", "x.view(jnp.uint8)[:, :128]", "bitcast-width"),
+    (TPU, "float32", "(x * 1j).imag", "unsupported-dtype"),
+]
+REPAIRED = [
+    (TPU, "float32", "2 * jnp.expm1(x + y)", "no-lowering"),
+    (TPU, "float32", "jnp.cosh(x) ** 2", "no-lowering"),
+    (TPU, "float32", "x.at[:, 3].add(1.5)", "no-lowering"),
+    (GPU, "float32", "x + x[:1]", "no-lowering"),
+    (TPU, "int8", "(x + y) * x - 3", "operation-dtype"),
+    (TPU, "uint8", "x * y", "operation-dtype"),
+    (TPU, F8, "x * y + x", "operation-dtype"),
+    (TPU, F8, "jnp.where(x > y, x, y)", "operation-dtype"),
+    (TPU, "int16", "x // y", "operation-dtype"),
+    (TPU, "uint32", "x + x.sum(axis=1, keepdims=True)", "operation-dtype"),
+    (TPU, "bfloat16", "x + jnp.arange(128, dtype=x.dtype)", "operation-dtype"),
+    (GPU, "float16", "jax.nn.sigmoid(x) * y", "operation-dtype"),
+    (TPU, F8, "x * y.astype(jnp.float32)", "no-promotion"),
+    (TPU, "float32", "x.astype(jnp.float16) * 2", "unsupported-dtype"),
+    (TPU, "int32", "x @ y", "matmul-operands"),
+    (TPU, "int8", "jnp.dot(x, y, preferred_element_type=jnp.float32)", "matmul-operands"),
+    (GPU, "bfloat16", "pltriton.dot(x.astype(jnp.float32), y)", "matmul-operands"),
+    (TPU, "float32", "lax.argmax(x, 1, jnp.uint32)[:, None] + x", "argmax-index-dtype"),
+]
+ACCEPTED = [
+    (TPU, "int16", "x + y"),
+    (TPU, "int8", "x & y"),
+    (TPU, "int8", "jnp.exp(x)"),
+    (TPU, "int8", "x + x.astype(jnp.int32)"),
+    (TPU, "int8", "x + 0"),
+    (TPU, "int8", "x - x"),
+    (TPU, "int8", "jnp.ones_like(x) + 2"),
+    (TPU, "int8", "(t := x * 2) // t"),
+    (TPU, "int16", "x + x.sum(axis=1, keepdims=True)"),
+    (TPU, F8, "jnp.where(x > y, x, x)"),
+    (TPU, "bfloat16", "jnp.exp(x)"),
+    (TPU, "bfloat16", "x - x.max(axis=1, keepdims=True)"),
+    (TPU, "float32", "x + x[:1] + x[3]"),
+    (TPU, "float32", "x + jnp.zeros((128, 128), jnp.float16).astype(jnp.float32)"),
+    (TPU, "float32", "jnp.dot(x, y, precision=lax.Precision.HIGHEST)"),
+    (TPU, "float32", "x.view(jnp.int32)"),
+    (TPU, "int8", "jnp.dot(x, y, preferred_element_type=jnp.int32)"),
+    ("tpu-7x", "int8", "jnp.dot(x, y, preferred_element_type=jnp.float32)"),
+    ("tpu-7x", F8, "jnp.dot(x, y.astype('bfloat16'), preferred_element_type=jnp.float32)"),
+    (GPU, "float32", "x[:, :128] + x[None][0] + x[...]"),
+    (GPU, "float32", "jnp.expm1(x) / y"),
+    (GPU, "bfloat16", "x.astype(jnp.float32) / y"),
+    (GPU, "float32", "jnp.concatenate([x]) + jnp.transpose(x, (0, 1))"),
+]
+
+
+@pytest.mark.parametrize(("target", "dtype", "expression", "code"), REJECTED)
+def test_what_jax_rejects_is_an_error(target, dtype, expression, code):
+    confirm(kernel(stored(expression, code), dtype, target), target)
+
+
+@pytest.mark.parametrize(("target", "dtype", "expression", "code"), REPAIRED)
+def test_one_error_and_its_repair(target, dtype, expression, code):
+    snippet = kernel(stored(expression, code), dtype, target)
+    confirm(snippet, target)
+    repairs(snippet, target)
+
+
+@pytest.mark.parametrize(("target", "dtype", "expression"), ACCEPTED)
+def test_what_jax_accepts_is_silent(target, dtype, expression):
+    confirm(kernel(stored(expression), dtype, target), target)
+
+
+def test_an_update_in_place_is_widened():
+    snippet = kernel("o_ref[...] = x\no_ref[...] += y  # error: operation-dtype", F8)
+    check(snippet, TPU)
+    assert "o_ref[...] = (o_ref[...].astype(jnp.float32) + y.astype(" in repairs(snippet, TPU)
+
+
+def test_a_float16_input_is_one_finding():
+    snippet = kernel("o_ref[...] = jnp.exp(x * y).astype(o_ref.dtype)", "float16", out="float32")
+    [finding] = check(snippet.replace("y_ref[...]", "y_ref[...]  # error: unsupported-dtype"), TPU)
+    assert finding.message == "A TPU has no float16 values, which `x_ref` holds. Use bfloat16."
+
+
+def test_a_message_names_the_chips_that_work():
+    [finding] = check(
+        kernel(stored("x + x.argmax(1, keepdims=True)", "operation-dtype"), "bfloat16"), "tpu-v5p"
+    )
+    assert finding.message.endswith("Compute in float32, or run on tpu-v6e or tpu-7x.")
+
+
+def test_with_no_target_only_what_fails_on_every_chip_counts():
+    check(kernel(stored("x + x.argmax(1, keepdims=True)"), "bfloat16"))
+    check(kernel(stored("x + y", "operation-dtype"), "int8"))
+
+
+WRAPPER = """
+def kernel(x_ref, o_ref):
+    x = x_ref[...]
+    v = {}
+    o_ref[...] = v.astype(o_ref.dtype)
+
+def apply(x):
+    out = jax.ShapeDtypeStruct(x.shape, x.dtype)
+    return pl.pallas_call(kernel, out, compiler_params=pltpu.CompilerParams())(x)
+"""
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "jnp.log(x) + x.max()",
+        "jnp.cumsum(x, axis=1)  # error: no-lowering",
+        "jnp.dot(x, x, precision='highest', preferred_element_type='float32')"
+        "  # warning: matmul-operands",
+    ],
+)
+def test_a_dtype_that_the_caller_chooses(line):
+    check(WRAPPER.format(line), "tpu-v5e")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "o_ref[...] = x\nx = o_ref[...]\no_ref[...] = y\no_ref[...] = y + x[:1]",
+        "x = x * 2\no_ref[...] = y + x[:1]",
+        "x_ref = y_ref\no_ref[...] = y + x[:1]",
+    ],
+)
+def test_the_ref_is_not_indexed_where_it_may_hold_something_else(body):
+    snippet = kernel(f"{body}  # error: no-lowering", "float32", GPU)
+    check(snippet, GPU)
+    assert fixed(snippet, GPU) == program(snippet)
+
+
+def test_a_helper_that_serves_two_dtypes_is_not_tied_to_one():
+    body = """
+        twice = lambda v: v + v  # error: operation-dtype
+        o_ref[...] = twice(x).astype(jnp.float32) + twice(y.astype(jnp.float32))
+    """
+    snippet = kernel(body, "int8", out="float32")
+    check(snippet, TPU)
+    assert fixed(snippet, TPU) == program(snippet)
+
+
+FUSED = """
+def prologue(x):
+    return {}
+
+def main():
+    x = jnp.ones((64, 128), jnp.float32)
+    spec = pl.BlockSpec((8, 128), lambda i: (i, 0))
+    block_of, in_specs, _ = fuser.pull_block_spec(prologue, spec, grid_len=1)(x)
+
+    def kernel(x_ref, o_ref):
+        o_ref[...] = block_of((pl.program_id(0),), (), x_ref[...])
+
+    out = jax.ShapeDtypeStruct(x.shape, x.dtype)
+    return pl.pallas_call(kernel, out, grid=(8,), in_specs=in_specs, out_specs=spec)(x)
+"""
+
+
+@pytest.mark.parametrize(
+    "line", ["jnp.floor(x)  # error: fuser-operation", "jnp.tanh(x * -2.0)", "x * -jnp.float32(2)"]
+)
+def test_the_fuser_needs_a_rule_for_each_primitive_on_blocks(line):
+    confirm(FUSED.format(line), TPU)
+
+
+def test_a_fused_minus_becomes_a_product():
+    assert "2 / (-1 * (x + 1))" in repairs(FUSED.format("2 / -(x + 1)"), TPU)
+
+
+def test_the_fuser_really_lacks_the_listed_rules():
+    script = f"""
+        import re, jax, jax.numpy as jnp, jax.scipy.special
+        from jax import lax
+        from jax._src.pallas.fuser import block_spec
+
+        def text(function):
+            for dtype in ("float32", "int32"):
+                for count in (1, 2):
+                    try:
+                        return str(jax.make_jaxpr(function)(*[jnp.ones((8, 8), dtype)] * count))
+                    except Exception:
+                        continue
+
+        def main():
+            rules = [*block_spec.pull_block_spec_rules, *block_spec.push_block_spec_rules]
+            for name, primitive in {MISSING_RULES}.items():
+                assert re.search(rf"= {{primitive}}\\b", text(eval(name))), name
+                assert primitive not in [rule.name for rule in rules], name
+    """
+    verdict = judge(dedent(script), GPU)
+    assert verdict.ok, verdict.error

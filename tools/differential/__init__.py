@@ -1,0 +1,1 @@
+"""Compares pallas-ls with the real compiler on generated kernels."""

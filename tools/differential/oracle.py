@@ -1,0 +1,78 @@
+"""The real compiler's verdicts, from a child process, cached by program and JAX version."""
+
+import hashlib
+import json
+import multiprocessing
+import signal
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+from tools.differential.programs import Program
+
+_CRASHES = (signal.SIGABRT, signal.SIGSEGV, signal.SIGILL, signal.SIGFPE, signal.SIGBUS)
+
+
+class Verdict(NamedTuple):
+    ok: bool
+    message: str = ""
+    lines: tuple[int, ...] = ()
+
+
+def verdicts(programs: Iterable[Program], cache: Path) -> Iterator[tuple[Program, Verdict]]:
+    cache.mkdir(parents=True, exist_ok=True)
+    pool, release = _pool(), version("jax")
+    try:
+        for program in programs:
+            key = hashlib.sha256(repr((release, program.target, program.text)).encode())
+            path = cache / f"{key.hexdigest()[:24]}.json"
+            if not path.exists():
+                try:
+                    verdict = pool.submit(_compile, program).result()
+                except BrokenProcessPool:
+                    verdict, pool = Verdict(False, "The compiler ended its process."), _pool()
+                partial = path.with_suffix(".part")
+                partial.write_text(json.dumps(verdict))
+                partial.replace(path)
+            ok, message, lines = json.loads(path.read_text())
+            yield program, Verdict(ok, message, tuple(lines))
+    finally:
+        pool.shutdown()
+
+
+def _pool() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), initializer=_start)
+
+
+def _start() -> None:
+    from tools import judge  # It prepares the environment for libtpu.
+
+    # isort: split
+    from jax.experimental import topologies
+
+    warnings.simplefilter("ignore")
+    topologies.get_topology_desc(judge.TPUS["tpu-v5e"], "tpu")
+    # libtpu's crash handler would try to report an abort over a local socket.
+    for number in (*_CRASHES, signal.SIGTRAP):
+        signal.signal(number, signal.SIG_DFL)
+
+
+def _compile(program: Program) -> Verdict:
+    from tools import judge
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "program.py"
+        path.write_text(program.text)
+        signal.alarm(judge.SECONDS_PER_PROGRAM)
+        found = judge.verdict(path, program.target)
+        signal.alarm(0)
+    if found["ok"]:
+        return Verdict(True)
+    if found["stage"] in ("setup", "import"):
+        raise RuntimeError(f"program {program.name} did not start: {found['message']}")
+    return Verdict(False, f"{found['class']}: {found['message']}", tuple(found["lines"]))
