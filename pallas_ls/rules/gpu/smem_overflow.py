@@ -26,7 +26,9 @@ def _overflow(demand: Demand, world: World, platform: Platform) -> Problem | Non
     if total <= LIMIT:
         return None
     largest, *others = shares
-    is_pipeline = any(pipeline.site == largest.site for pipeline in demand.pipelines)
+    is_pipeline = any(
+        one.site == largest.site and one is not demand.kernel for one in demand.pipelines
+    )
     advice = "smaller blocks" + (" or a lower `max_concurrent_steps`" if is_pipeline else "")
     # The buffers that undecided conditions add may never be there together.
     is_certain = not (demand.kernel.context.conditional and world.undecided())
