@@ -6,7 +6,7 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pallas_ls.analysis.terms import Value, unknown
+from pallas_ls.analysis.terms import CALLER, MISSING, Symbol, Value, unknown
 from pallas_ls.analysis.values import DictValue, Entries, Function, Gap, Partial, sequence
 from pallas_ls.source.syntax import Site
 
@@ -118,8 +118,16 @@ def _close_gap(function: Function, names: list[str], call: Call) -> list[Value]:
     gaps = [i for i, argument in enumerate(call.args) if type(argument) is Gap]
     head, tail = list(call.args[: gaps[0]]), list(call.args[gaps[-1] + 1 :])
     free = [name for name in names[len(head) :] if name not in call.kwargs]
+
+    def filler(name: str) -> Value:
+        if not call.args[gaps[0]].from_caller:
+            return unknown()
+        symbol = Symbol(name, CALLER)
+        symbol.default = function.defaults.get(name, MISSING)
+        return symbol
+
     if function.node.args.vararg:
-        return [*head, *(unknown() for _ in free), *([Gap()] if free else call.args[gaps[0] :])]
+        return [*head, *map(filler, free), *([Gap()] if free else call.args[gaps[0] :])]
     if call.open or len(tail) > len(free) or any(name in function.defaults for name in free):
         tail = []
-    return [*head, *(unknown() for _ in free[len(tail) :]), *tail]
+    return [*head, *map(filler, free[: len(free) - len(tail)]), *tail]

@@ -2,13 +2,16 @@
 
 import ast
 import re
+from contextlib import suppress
 
 from pallas_ls.analysis.arguments import Call
 from pallas_ls.analysis.dtypes import DType, dtype_named
 from pallas_ls.analysis.evaluator import Evaluator
+from pallas_ls.analysis.paths import Raised
 from pallas_ls.analysis.promotion import canonical
 from pallas_ls.analysis.python.classes import field_default
 from pallas_ls.analysis.terms import (
+    CALLER,
     MISSING,
     Kind,
     Symbol,
@@ -60,7 +63,9 @@ def symbolic_call(ev: Evaluator, function: Function, rests_on: int) -> Call:
         values[positional[0]] = (
             _record(ev, function.owner, receiver, 1) if is_instance else function.owner
         )
-    args = [values.pop(name) for name in positional] + [Gap()] * bool(spec.vararg)
+    args = [values.pop(name) for name in positional] + [Gap(from_caller=rests_on == CALLER)] * bool(
+        spec.vararg
+    )
     return Call(args, values, site, open=bool(spec.kwarg))
 
 
@@ -83,12 +88,13 @@ def _annotate(
         return symbol
     with ev.using(scope=scope, block=block, caught=True):
         meaning = ev.evaluate(written)
+    optional = len(options) > 1 or symbol.default is None
     if isinstance(meaning, Class) and meaning.is_record and depth <= MAX_RECORD_DEPTH:
-        record = _record(ev, meaning, symbol, depth)
-        optional = len(options) > 1 or symbol.default is None
+        record = _record(ev, meaning, symbol, depth, validated=not optional)
         return choice(is_none(symbol), None, record) if optional else record
     if isinstance(meaning, Api):
         symbol.kind = _KINDS.get(meaning.name)
+        symbol.nullable = optional or symbol.kind is None
         if meaning.name.startswith("jaxtyping.") and written is not present[0]:
             _apply_jaxtyping(ev, symbol, meaning.name.partition(".")[2].lower())
     return symbol
@@ -115,14 +121,22 @@ def _apply_jaxtyping(ev: Evaluator, symbol: Symbol, category: str) -> None:
         part(symbol, "dtype", Kind.DTYPE).integral = True
 
 
-def _record(ev: Evaluator, cls: Class, symbol: Symbol, depth: int) -> Instance:
+def _record(
+    ev: Evaluator, cls: Class, symbol: Symbol, depth: int, validated: bool = True
+) -> Instance:
     slots = {}
     for name, annotation in cls.fields.items():
         field = part(symbol, name)
         field.default = field_default(ev, cls, name, annotation)
         scope = cls.scope.parent or cls.scope
         slots[name] = _annotate(ev, field, annotation.node, scope, annotation.block, depth + 1)
-    return Instance(cls, slots, symbol)
+    record = Instance(cls, slots, symbol)
+    # Its checks limit the fields. Where the record may be None, they may not have run.
+    validate = cls.lookup("__post_init__")
+    if validate is not MISSING and symbol.site and validated:
+        with suppress(Raised):
+            ev.apply(validate, symbol.site, record)
+    return record
 
 
 def example_call(ev: Evaluator, function: Function, example: ast.Call) -> Call:

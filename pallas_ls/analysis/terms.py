@@ -56,7 +56,7 @@ class Term:
 class Symbol(Term):
     """A value with a name and an identity, but no known content."""
 
-    __slots__ = ("default", "inputs", "integral", "name", "site", "traced")
+    __slots__ = ("default", "inputs", "integral", "name", "nullable", "site", "traced")
 
     def __init__(
         self,
@@ -70,6 +70,7 @@ class Symbol(Term):
         self.depth, self.derived = 0, {}
         self.inputs = inputs  # The arguments of the call that returned it.
         self.default: Value = MISSING
+        self.nullable = kind is None
         self.integral = False  # A dtype that is used as only an integer can be.
         self.traced = False  # An argument that `jax.jit` turns into an array.
 
@@ -85,7 +86,7 @@ class Apply(Term):
     function: Callable[..., Value]
 
     def __repr__(self) -> str:
-        return f"{self.function.__name__}{self.arguments}"
+        return f"{getattr(self.function, '__name__', self.function)}{self.arguments}"
 
 
 class Choice(Term):
@@ -280,6 +281,8 @@ def either(left: Value, right: Value) -> Value:
 
 
 def is_none(term: Term) -> Value:
+    if not (term.nullable if isinstance(term, Symbol) else term.kind is None):
+        return False
     return derive(operator.is_, term, None, kind=Kind.BOOL)
 
 

@@ -82,6 +82,8 @@ class Gap:
     """In a sequence or among arguments: any number of items, each like `item`."""
 
     item: Value = MISSING
+    # They are the `*args` of a function that is tried on symbols.
+    from_caller: bool = False
 
 
 @dataclass(eq=False, slots=True)

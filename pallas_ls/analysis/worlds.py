@@ -1,14 +1,13 @@
 """Gives symbols values, so that a rule can ask what a term is and whether code is reached."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 
 from pallas_ls.analysis.dtypes import BFLOAT16, BOOL, FLOAT32, INT32, DType
 from pallas_ls.analysis.operators import equal
 from pallas_ls.analysis.terms import (
     CALLER,
-    DTYPE,
     MISSING,
     OPAQUE,
     Apply,
@@ -17,10 +16,11 @@ from pallas_ls.analysis.terms import (
     Symbol,
     Term,
     Value,
+    kind_of,
     subterms,
 )
 from pallas_ls.analysis.trace import Guards
-from pallas_ls.analysis.values import Array, Ref
+from pallas_ls.analysis.values import Api, Array, Instance, Ref
 
 # Answers a question about the machine by the name of its symbol, or gives MISSING.
 Machine = Callable[[str], Value]
@@ -49,6 +49,7 @@ class World:
             defaults,
         )
         self._chosen: dict[Term, DType] = {}
+        self._overrides_defaults = False
         self._known: dict[Term, tuple[Value, ...] | None] = {}
 
     def value(self, term: Value) -> Value:
@@ -110,7 +111,12 @@ class World:
             return self._chosen[symbol]
         if not symbol.rests_on & CALLER:
             return self.machine(symbol.name) if self.machine and symbol.name else MISSING
-        if self.defaults and isinstance(symbol.default, DType | int | float | str):
+        overridden = self._overrides_defaults and isinstance(symbol.default, DType)
+        if (
+            self.defaults
+            and not overridden
+            and isinstance(symbol.default, DType | int | float | str | None)
+        ):
             return symbol.default
         if symbol.kind is Kind.DTYPE and self.floating and not symbol.integral:
             return self.floating
@@ -137,9 +143,9 @@ class World:
         return self.is_reachable()
 
     def with_floating(self, floating: DType) -> "World":
-        """Keeps the dtypes that the guards forced, and gives up the defaults."""
-        world = World(self.guards, self.machine, floating)
-        world._chosen = self._chosen
+        """Keeps the dtypes that the guards forced, and every default but a dtype."""
+        world = World(self.guards, self.machine, floating, self.defaults)
+        world._chosen, world._overrides_defaults = self._chosen, True
         return world
 
     def _holds(self, guard: Term) -> bool:
@@ -166,30 +172,49 @@ def is_chosen_dtype(term: Term) -> bool:
     return isinstance(term, Symbol) and term.kind is Kind.DTYPE and bool(term.rests_on & CALLER)
 
 
-def may_limit_dtypes(guard: Value) -> bool:
-    """Whether an undecided guard could be a dtype check that the evaluator did not follow."""
+def may_limit(guard: Value, dtypes: set[Term]) -> bool:
+    """Whether an undecided guard could be a check on these dtypes that was not followed."""
     if isinstance(guard, Choice):
-        return any(map(may_limit_dtypes, (guard.condition, guard.then, guard.otherwise)))
+        return any(may_limit(t, dtypes) for t in (guard.condition, guard.then, guard.otherwise))
     if isinstance(guard, Apply):
         if guard.function in (operator.not_, bool):
-            return may_limit_dtypes(guard.arguments[0])
-        compares_dtypes = guard.function is equal and any(map(_is_dtype, guard.arguments))
-        return compares_dtypes and bool(guard.rests_on & OPAQUE and guard.rests_on & CALLER)
-    return isinstance(guard, Symbol) and any(map(_tells_dtype, guard.inputs))
+            return may_limit(guard.arguments[0], dtypes)
+        compares_dtypes = guard.function is equal and Kind.DTYPE in map(kind_of, guard.arguments)
+        return compares_dtypes and bool(guard.rests_on & OPAQUE) and _tells(guard, dtypes)
+    return isinstance(guard, Symbol) and _tells(guard, dtypes)
 
 
-def _is_dtype(value: Value) -> bool:
-    return isinstance(value, DType) or (isinstance(value, Term) and value.kind is Kind.DTYPE)
-
-
-def _tells_dtype(value: Value) -> bool:
+def _tells(value: Value, dtypes: set[Term], depth: int = 4) -> bool:
+    """Whether code that is given the value can learn one of the dtypes."""
+    if isinstance(value, Array | Ref):
+        value = value.dtype
+    if isinstance(value, Instance):
+        value = tuple(value.slots.values())
     if isinstance(value, tuple):
-        return any(map(_tells_dtype, value))
-    if isinstance(value, Symbol) and value.inputs:
-        return any(map(_tells_dtype, value.inputs))
-    if isinstance(value, Term):
-        return bool(value.rests_on & DTYPE) or value.kind is Kind.ARRAY
-    return isinstance(value, Array | Ref)
+        return depth > 0 and any(_tells(item, dtypes, depth - 1) for item in value)
+    for term in subterms(value):
+        if term in dtypes or term.derived.get("dtype") in dtypes:
+            return True
+        inputs = term.inputs if isinstance(term, Symbol) else ()
+        # A library function that is asked about an array is not checking its dtype.
+        if inputs and isinstance(inputs[0], Api):
+            inputs = tuple(item for item in inputs if kind_of(item) is Kind.DTYPE)
+        if inputs and _tells(inputs, dtypes, depth):
+            return True
+    return False
+
+
+def open_options(values: Iterable[Value], world: World) -> list[Term]:
+    """The caller's yes-or-no choices that the values depend on and the world leaves open."""
+    conditions = [t.condition for value in values for t in subterms(value) if isinstance(t, Choice)]
+    atoms = [
+        condition
+        for condition in conditions
+        if not isinstance(condition, Choice)
+        and condition.rests_on == CALLER
+        and world.value(condition) is MISSING
+    ]
+    return list(dict.fromkeys(atoms))
 
 
 def _distinct(values: list[Value]) -> tuple[Value, ...] | None:

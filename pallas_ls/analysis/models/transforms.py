@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pallas_ls.analysis.arguments import Call
+from pallas_ls.analysis.arguments import Call, Mismatch, bind
 from pallas_ls.analysis.conversions import as_array
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.library import model
@@ -41,9 +41,12 @@ def _parameter_names(function: Value) -> list[str] | None:
     return None
 
 
-def _static_names(ev: Evaluator, call: Call, names: list[str]) -> frozenset[str] | None:
+def _named_parameters(
+    ev: Evaluator, call: Call, names: list[str], prefix: str
+) -> frozenset[str] | None:
+    """Those that `static_argnums` and `static_argnames`, or their like, pick out."""
     given: list[Value] = []
-    for keyword in ("static_argnums", "static_argnames"):
+    for keyword in (f"{prefix}_argnums", f"{prefix}_argnames"):
         value = content(ev, call.get(None, keyword))
         given += [] if value is None else [value] if isinstance(value, int | str) else spread(value)
     if not all(isinstance(item, str) or item in range(len(names)) for item in given):
@@ -57,7 +60,7 @@ def _jit(ev: Evaluator, call: Call) -> Value:
         return _decorator_with_options(call)
     function = call.args[0]
     names = _parameter_names(function)
-    static = None if names is None else _static_names(ev, call, names)
+    static = None if names is None else _named_parameters(ev, call, names, "static")
     if names is None or static is None:
         return function
     if isinstance(function, Function) and call.site.node in _decorators(function):
@@ -132,33 +135,60 @@ def _custom_vjp(ev: Evaluator, call: Call) -> Value:
     """The backward rule is tried last, on the residuals of the latest call."""
     if not call.args:
         return _decorator_with_options(call)
-    function = call.args[0]
+    function, names = call.args[0], _parameter_names(call.args[0]) or []
     rules: dict[str, Value] = {}
-    fixed = content(ev, call.get(1, "nondiff_argnums", ()))
-    countable = isinstance(fixed, tuple | range) and "nondiff_argnames" not in call.kwargs
+    fixed = _named_parameters(ev, call, names, "nondiff")
 
     def differentiate(given: Call) -> None:
         ev.differentiated.add(function)
-        pair = ev.call(rules["fwd"], given)
+        bound = bind(function, given)
+        if isinstance(bound, Mismatch) or fixed is None:
+            return
 
         def backward(held: Value) -> None:
             if isinstance(held, tuple) and len(held) == 2:
-                static = [given.args[i] for i in fixed if i in range(len(given.args))]
+                static = [bound[name] for name in names if name in fixed]
                 ev.apply(rules["bwd"], given.site, *static, held[1], held[0])
 
+        pair = ev.apply(rules["fwd"], given.site, *(bound[name] for name in names))
         ev.split(content(ev, pair), backward)
 
     def run(given: Call) -> Value:
-        if countable and rules and function not in ev.differentiated and not given.kwargs:
+        if rules and isinstance(function, Function) and function not in ev.differentiated:
             ev.postpone(function, lambda: differentiate(given))
         return ev.call(function, given)
 
     def define(given: Call) -> None:
         rules.update(fwd=given.get(0, "fwd"), bwd=given.get(1, "bwd"))
-        if ev.frame and not countable:
-            escape(ev, list(rules.values()), given.site)
 
     return Native(run, function, {"defvjp": Native(define)})
+
+
+def _gradient(ev: Evaluator, tree: Value) -> Value:
+    def like(leaf: Value) -> Value:
+        return ev.array(leaf.dtype, leaf.shape) if isinstance(leaf, Array) else unknown()
+
+    return map_tree(ev, like, tree)
+
+
+@model("jax.vjp")
+def _vjp(ev: Evaluator, call: Call) -> Value:
+    if call.kwargs or not call.args:
+        return unknown()
+    function, *primals = call.args
+    output = ev.apply(function, call.site, *primals)
+    escape(ev, [output, *primals], call.site)
+
+    def pull_back(given: Call) -> Value:
+        escape(ev, list(given.args), given.site)
+        return _gradient(ev, tuple(primals))
+
+    return output, Native(pull_back)
+
+
+@model("jax.grad jax.value_and_grad")
+def _grad(ev: Evaluator, call: Call) -> Value:
+    return Native(lambda given: unknown(ev.call(call.get(0, "fun"), given)), call.get(0, "fun"))
 
 
 @model("jax.tree.map jax.tree_util.tree_map", raw=True)

@@ -20,7 +20,6 @@ from pallas_ls.analysis.sequences import (
 from pallas_ls.analysis.terms import (
     Choice,
     Kind,
-    Symbol,
     Term,
     Value,
     both,
@@ -180,9 +179,7 @@ def _identical(left: Value, right: Value) -> Value:
             return other.absent
         if isinstance(other, Api) and not other.is_pallas:
             return unknown(kind=Kind.BOOL)
-        if isinstance(other, Term) and (isinstance(other, Symbol) or other.kind is None):
-            return other.kind is not Kind.SHAPE and is_none(other)
-        return other is None
+        return is_none(other) if isinstance(other, Term) else other is None
     if isinstance(left, Term) or isinstance(right, Term):
         return _equal_leaves(left, right) if left is not right else True
     return left == right if isinstance(left, Api | DType | int | str) else left is right

@@ -7,13 +7,15 @@ from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
 from pallas_ls.analysis.python.assignments import assign
 from pallas_ls.analysis.python.statements import RETURNED, test
 from pallas_ls.analysis.sequences import consume, item_of, spread
-from pallas_ls.analysis.terms import Choice, Kind, Symbol, Value, either, unknown
+from pallas_ls.analysis.terms import Choice, Kind, Symbol, Value, either, kind_of, unknown
 from pallas_ls.analysis.values import Gap
 
 _BROKE = "<broke>"
 MAX_UNROLLED_RANGE = 8
 MAX_UNROLLED = 32
 MAX_SPLIT_SEQUENCES = 4
+# Once its passes have cost this much, one widened pass stands for the rest of a loop.
+FUEL_PER_LOOP = 150
 
 # Runs one pass, and returns the condition under which the loop ends.
 Pass = Callable[[Value], Value]
@@ -36,8 +38,13 @@ def for_each(ev: Evaluator, iterable: Value, run_pass: Pass) -> None:
 
 
 def _run_passes(ev: Evaluator, items: Sequence[Value], run_pass: Pass) -> None:
+    limit = ev.fuel - FUEL_PER_LOOP
     for position, item in enumerate(items, 1):
         ev.spend(1)
+        if ev.fuel < limit and position < len(items):
+            kinds = set(map(kind_of, items[position - 1 :]))
+            ev.repeat(lambda: run_pass(unknown(kind=kinds.pop() if len(kinds) == 1 else None)))  # noqa: B023
+            return
         if isinstance(item, Gap):
             ev.repeat(lambda: run_pass(item_of(item)))  # noqa: B023
         elif (ends := run_pass(item)) is not False:

@@ -28,6 +28,7 @@ _ACCUMULATORS = {
     "int8": ("int32",),
     **dict.fromkeys(("float16", *_FLOAT8), ("float32", "float16")),
 }
+_ANY_ACCUMULATOR = ("float32", "float16", "int32")
 
 
 def check(review: Review) -> Iterator[Problem]:
@@ -112,18 +113,23 @@ def _wrong_accumulator(
         world.dtype(accumulator.dtype),
         world.dtype(left.dtype) or world.dtype(right.dtype),
     )
-    allowed = _ACCUMULATORS.get(operand.name) if operand else None
-    if held is None or operand is None or allowed is None or held.name in allowed:
+    allowed = _ACCUMULATORS.get(operand.name, ()) if operand else _ANY_ACCUMULATOR
+    if held is None or not allowed or held.name in allowed:
         return None
-    variant = "-int8" if operand.is_integer else "-bfloat16" if held.name == "bfloat16" else ""
-    name = quoted(operand_site(product, 0), "the accumulator")
+    on = f" on {operand}" if operand else ""
+    is_integer = operand.is_integer if operand else held.is_integer
+    variant = "-int8" if is_integer else "-bfloat16" if held.name == "bfloat16" else ""
+    name, best = (
+        quoted(operand_site(product, 0), "the accumulator"),
+        INT32 if is_integer else FLOAT32,
+    )
     return Problem(
         f"{_UNITS[product.name]}-accumulator{variant}",
         product.site,
-        f"`{product.name.partition('.')[2]}` on {operand} accumulates in {one_of(allowed)},"
-        f" but {name} is {held}. Declare it as {allowed[0]}.",
+        f"`{product.name.partition('.')[2]}`{on} accumulates in {one_of(allowed)},"
+        f" but {name} is {held}. Declare it as {best}.",
         [declared(accumulator, held)] if isinstance(accumulator, Ref) else [],
-        partial(_change_accumulator, review, product, world, held, DType(allowed[0])),
+        partial(_change_accumulator, review, product, world, held, best),
     )
 
 

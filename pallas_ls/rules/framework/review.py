@@ -3,11 +3,12 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 
 from pallas_ls.analysis.dtypes import BFLOAT16, FLOAT32
-from pallas_ls.analysis.terms import CALLER, MACHINE, OPAQUE, Term, Value
+from pallas_ls.analysis.terms import CALLER, MACHINE, OPAQUE, Term, Value, subterms
 from pallas_ls.analysis.trace import Context, Launch, Operation, Trace
-from pallas_ls.analysis.worlds import World, may_limit_dtypes
+from pallas_ls.analysis.worlds import World, is_chosen_dtype, may_limit, open_options
 from pallas_ls.index.support import Backend, Platform
 from pallas_ls.rules.finding import Fix, Severity
 from pallas_ls.rules.framework.platforms import answer, on_backend, platforms_of
@@ -33,6 +34,7 @@ class Problem:
     context: Context | None = None
 
 
+MAX_OPTIONS = 3
 Check = Callable[[World], Problem | None]
 PlatformCheck = Callable[[World, Platform], Problem | None]
 
@@ -166,24 +168,32 @@ class Review:
         if problem := check(world):
             return problem if world.is_reachable() else None
         is_open = any(isinstance(dtype, Term) and dtype.rests_on & CALLER for dtype in dtypes)
-        return self._only_in_bfloat16(world, check) if is_open and context.launch else None
+        return _only_in_bfloat16(world, check, dtypes) if is_open and context.launch else None
 
-    def _only_in_bfloat16(self, exact: World, check: Check) -> Problem | None:
-        """People test in float32 and ship in bfloat16."""
-        for defaults in (True, False):
-            shipped = World(exact.guards, exact.machine, BFLOAT16, defaults)
-            if (
-                not check(shipped)
-                or not shipped.satisfy_guards()
-                or not (problem := check(shipped))
-            ):
-                continue
-            tested = shipped.with_floating(FLOAT32)
-            if check(tested) or any(map(may_limit_dtypes, shipped.undecided())):
-                return None
-            message = f"With bfloat16 inputs: {problem.message}"
-            return replace(_at_most_warning(problem), message=message)
-        return None
+
+def _only_in_bfloat16(exact: World, check: Check, dtypes: Sequence[Value]) -> Problem | None:
+    """People test in float32 and ship in bfloat16."""
+    for shipped in _shipping_worlds(exact, dtypes):
+        if not check(shipped) or not shipped.satisfy_guards() or not (problem := check(shipped)):
+            continue
+        if check(shipped.with_floating(FLOAT32)):
+            continue
+        chosen = {term for dtype in dtypes for term in subterms(dtype) if is_chosen_dtype(term)}
+        if any(may_limit(guard, chosen) for guard in shipped.undecided()):
+            return None
+        return replace(
+            _at_most_warning(problem), message=f"With bfloat16 inputs: {problem.message}"
+        )
+    return None
+
+
+def _shipping_worlds(exact: World, dtypes: Sequence[Value]) -> Iterator[World]:
+    """With the default arguments; then without, under each setting of the options that matter."""
+    yield World(exact.guards, exact.machine, BFLOAT16, defaults=True)
+    options = open_options(dtypes, exact)[:MAX_OPTIONS]
+    for outcomes in product((False, True), repeat=len(options)):
+        guards = exact.guards | dict(zip(options, outcomes, strict=True))
+        yield World(guards, exact.machine, BFLOAT16)
 
 
 def _on(check: PlatformCheck, platform: Platform, world: World) -> Problem | None:
