@@ -21,6 +21,7 @@ OLD, NEWER = (0, 8, 0), (0, 13, 0)
         ("pl.BlockSpec(blockshape=())", OLD, "error: unknown-keyword", "`block_shape`"),
         ("pltpu.CompilerParams(vmem_limit=1)", OLD, "error: unknown-keyword", "vmem_limit_bytes"),
         ("pl.pallas_call(f, out_type=x)", OLD, "error: unknown-keyword", "`out_shape`"),
+        ("pl.pallas_call(f, x, num_warps=4)", OLD, "error: unknown-keyword", "CompilerParams("),
         ("plgpu.kernel(f, out_type=x)", OLD, "error: unknown-keyword", "it is `out_shape`"),
         ("plgpu.kernel(f, out_shape=x)", (0, 11, 0), "hint: deprecated-api", "`out_type`"),
         ("plgpu.kernel(f, x)", (0, 12, 1), "error: argument-count", "`out_type=...`"),
@@ -44,8 +45,10 @@ def test_a_finding_names_the_cause_and_the_replacement(code, version, expected, 
         "def f():\n    if jax.__version_info__ >= (0, 9):\n        return None\n    return pl.load",
         "from packaging.version import parse\nif parse(jax.__version__) < parse('0.9'):\n  pl.load",
         "from compat import OLD\nif OLD:\n    read = pl.load",
+        "import compat\ndef f(x):\n    old = compat.old()\n    if x and old:\n        pl.load",
+        "import compat\ndef f():\n    if compat.NEW:\n        return 0\n    return pl.load",
         "try:\n    read = pl.load\nexcept AttributeError:\n    read = None",
-        "try:\n    P = pltpu.CompilerParams\nexcept AttributeError:\n    P = pltpu.TPUCompilerParams",
+        "try:\n    P = pltpu.CompilerParams\nexcept AttributeError:\n    P = pltpu.TPUMemorySpace",
         "pltpu.TPUCompilerParams = pltpu.CompilerParams\nP = pltpu.TPUCompilerParams",
         "words = {'backend': 1} if jax.__version_info__ < (0, 9) else {}\n"
         "pl.pallas_call(print, (), **words)",
@@ -60,10 +63,15 @@ def test_guarded_and_unknown_uses_are_silent(snippet):
 
 
 @pytest.mark.parametrize(
-    "guard", ["mask is not None", "jax.default_backend() == 'tpu'", "mask.shape[0] > 8"]
+    "guard", ["mask is not None", "jax.default_backend() == 'tpu'", "mask.any(other.n)"]
 )
 def test_other_conditions_do_not_excuse_a_name(guard):
-    check(f"def _f(mask):\n    if {guard}:\n        return pl.load  # error: missing-name\n")
+    check(f"""
+        import other
+        def _f(mask):
+            if {guard}:
+                return pl.load  # error: missing-name
+    """)
 
 
 def test_a_newer_jax_may_have_more_names():

@@ -155,6 +155,14 @@ def test_the_message_counts_each_role_and_names_the_parameter_left_over():
     assert "1 input, 1 output and 1 scratch buffer, so nothing is left for `sem`" in finding.message
 
 
+def test_an_alias_that_holds_only_in_float32_is_a_warning():
+    check(f"""{HEAD}
+def run(x):
+    out = jax.ShapeDtypeStruct(x.shape, jnp.float32)
+    return pl.pallas_call(idle, out, input_output_aliases={{0: 0}})(x)  # warning: io-alias
+""")
+
+
 def test_a_changed_grid_is_one_finding():
     check("""
         def run(x, kernel):
@@ -178,6 +186,15 @@ OPTIONAL = """
         body = functools.partial(kernel, biased=bias is not None)
         return pl.pallas_call(body, x, grid=(4,), in_specs=specs)(*operands)
 """
+
+
+def test_a_count_that_is_off_only_for_some_arguments_is_a_warning():
+    [finding] = check(f"""{HEAD}
+def run(x, bias=None):
+    operands = [x] if bias is None else [x, bias]
+    return pl.pallas_call(idle, SHAPE)(*operands)  # warning: kernel-arity
+""")
+    assert finding.message.startswith("For some arguments")
 
 
 def test_optional_operands_are_followed():

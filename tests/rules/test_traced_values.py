@@ -168,6 +168,22 @@ def test_a_number_that_jit_traced_is_made_static(snippet):
     repairs(snippet, TARGET)
 
 
+def test_flags_that_jit_traced_are_made_static_and_keep_their_branches():
+    snippet = """
+        @jax.jit
+        def run(x, doubled, count):
+            def body(x_ref, o_ref):
+                if doubled:  # error: traced-value
+                    o_ref[...] = x_ref[...] * 2
+                for _ in range(count):  # error: traced-value
+                    o_ref[...] *= 2
+            return pl.pallas_call(body, jax.ShapeDtypeStruct(x.shape, x.dtype))(x)
+        def main(): return run(jnp.ones((32, 128)), True, 3)
+    """
+    confirm(snippet, TARGET)
+    assert "if doubled:" in repairs(snippet, TARGET)
+
+
 @pytest.mark.parametrize("factor", ["jnp.sqrt(scale)", "x.sum()", "x"])
 def test_a_real_array_is_not_made_static(factor):
     [finding] = confirm(jitted("@jax.jit", factor), TARGET)

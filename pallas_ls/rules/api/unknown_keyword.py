@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from pallas_ls.analysis.trace import ApiUse
+from pallas_ls.index.api_paths import PALLAS_MODULES
 from pallas_ls.index.api_versions import (
     Signature,
     State,
@@ -17,6 +18,7 @@ from pallas_ls.rules.api.keywords import keyword_site, rename_keyword
 from pallas_ls.rules.api.uses import calls, release, reported
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import one_of
+from pallas_ls.settings import Version
 
 CODE = "unknown-keyword"
 _MOST_LISTED = 6
@@ -54,7 +56,7 @@ def _problem(
         fault, advice = f"{name} takes `{keyword}` by position only.", "Drop the name."
     else:
         fault = f"{name} has no keyword `{keyword}`."
-        new, advice = _suggestion(use, known, keyword)
+        new, advice = _suggestion(use, known, keyword, review.version)
     is_rename = status.state is not State.NEVER_EXISTED
     return Problem(
         CODE,
@@ -64,7 +66,9 @@ def _problem(
     )
 
 
-def _suggestion(use: ApiUse, known: Signature, keyword: str) -> tuple[str | None, str]:
+def _suggestion(
+    use: ApiUse, known: Signature, keyword: str, version: Version
+) -> tuple[str | None, str]:
     from pallas_ls.index.near import near_names
 
     taken = [*use.call.kwargs, *known.positional[: len(use.call.args)]] if use.call else []
@@ -74,5 +78,9 @@ def _suggestion(use: ApiUse, known: Signature, keyword: str) -> tuple[str | None
     akin = [name for name in akin if name in known.required] or akin
     if near := near_names(keyword, free) or (akin if len(akin) == 1 else []):
         return near[0], f"Did you mean `{near[0]}`?"
+    for module in ("pltpu", "pltriton", "plgpu") if "compiler_params" in known.keywords else ():
+        parameters = signature(f"{PALLAS_MODULES[module][0]}.CompilerParams", version)
+        if parameters and keyword in parameters.keywords:
+            return None, f"Write `compiler_params={module}.CompilerParams({keyword}=...)`."
     listed = 0 < len(free) <= _MOST_LISTED
     return None, f"It takes {one_of(f'`{name}`' for name in free)}." if listed else ""

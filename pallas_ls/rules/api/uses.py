@@ -4,10 +4,12 @@ import ast
 import re
 from collections.abc import Iterator
 
-from pallas_ls.analysis.terms import MACHINE, OPAQUE, Symbol, Term, subterms
+from pallas_ls.analysis.terms import MACHINE, OPAQUE, Symbol, Term, Value, subterms
 from pallas_ls.analysis.trace import ApiUse
 from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.launches.syntax import FUNCTIONS, ancestors, own_nodes, sole_definition
 from pallas_ls.settings import Version
+from pallas_ls.source.syntax import Site
 
 # The beginnings of the questions about the machine that say nothing of JAX's version.
 _HARDWARE = ("generation", "jax.devices", "jax.local_devices", "jax.default_backend", "pl")
@@ -34,20 +36,54 @@ def _may_test_version(review: Review, use: ApiUse) -> bool:
     if not context.conditional:
         return any(map(_asks_about_jax, review.world(context).undecided()))
     guards = [guard for guard in context.guards if isinstance(guard, Term)]
-    return any(map(_asks_about_jax, guards)) or any(map(_is_foreign_flag, guards))
+    if any(map(_asks_about_jax, guards)):
+        return True
+    # A flag from a module that was not followed may be a version test made there.
+    sites = (use.site, *(frame.site for frame in context.frames()))
+    return any(guard.rests_on & OPAQUE for guard in guards) and any(map(_is_behind_flag, sites))
 
 
-def _asks_about_jax(guard: Term) -> bool:
+def _asks_about_jax(guard: Value) -> bool:
+    if not isinstance(guard, Term) or not guard.rests_on & MACHINE:
+        return False
+    symbols = (t for t in subterms(guard) if isinstance(t, Symbol) and t.rests_on & MACHINE)
     return any(
-        isinstance(term, Symbol) and term.rests_on & MACHINE and not term.name.startswith(_HARDWARE)
-        for term in subterms(guard)
+        not symbol.name.startswith(_HARDWARE)
+        if symbol.name
+        else any(map(_asks_about_jax, symbol.inputs))
+        for symbol in symbols
     )
 
 
-def _is_foreign_flag(guard: Term) -> bool:
-    """Whether a condition rests only on code that was not followed, and on no parameter."""
-    symbols = [term for term in subterms(guard) if isinstance(term, Symbol)]
-    return any(symbol.rests_on & OPAQUE and not symbol.name for symbol in symbols)
+def _is_behind_flag(site: Site) -> bool:
+    """Whether a test that decides on this code has a part that reads only global names."""
+    around = ancestors(site)
+    functions = [node for node in around if isinstance(node, FUNCTIONS)]
+    nodes = [node for function in functions[-1:] for node in ast.walk(function)]
+    local = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    local |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    early_exits = [
+        node
+        for function in functions
+        for node in own_nodes(function)
+        if isinstance(node, ast.If)
+        and isinstance(node.body[-1], ast.Return)
+        and node.lineno < site.node.lineno
+    ]
+    tests = [n.test for n in (*around, *early_exits) if isinstance(n, ast.If | ast.IfExp)]
+    return any(_is_global(site, test, local) for test in tests)
+
+
+def _is_global(site: Site, test: ast.expr, local: set[str]) -> bool:
+    match test:
+        case ast.BoolOp(_, values):
+            return any(_is_global(site, value, local) for value in values)
+        case ast.UnaryOp(_, operand):
+            return _is_global(site, operand, local)
+        case ast.Name(name) if name in local:
+            defined = sole_definition(site, name)
+            test = defined or test
+    return local.isdisjoint(node.id for node in ast.walk(test) if isinstance(node, ast.Name))
 
 
 def _is_patched(use: ApiUse) -> bool:

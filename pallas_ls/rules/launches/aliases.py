@@ -24,8 +24,7 @@ def check(review: Review) -> Iterator[Problem]:
         for order, pair in enumerate(aliases.items.items()):
             found = _judge(review, launch, *pair) if has_fitting_specs(review, launch) else []
             subject = launch.site, order
-            claims += [Claim(subject, launch.context, 1, lambda p=p: p) for p in found]  # type: ignore[misc]
-            claims += [] if found else [Claim(subject, launch.context)]
+            claims.append(Claim(subject, launch.context, len(found), found.pop))
     yield from agreed(review, claims)
 
 
@@ -33,8 +32,8 @@ def _judge(review: Review, launch: Launch, source: Value, target: Value) -> list
     if type(source) is not int or type(target) is not int:
         return []
     world, roles = review.world(launch.context), launch.arguments
-    inputs = _flattened(world, (*roles.get("prefetch", ()), *roles.get("input", ())))
-    outputs = _flattened(world, tuple(roles.get("output", ())))
+    inputs = _flattened((*roles.get("prefetch", ()), *roles.get("input", ())))
+    outputs = _flattened(tuple(roles.get("output", ())))
     site = launch.call.site_of(None, "input_output_aliases") or launch.site
     for noun, index, refs in (("operand", source, inputs), ("output", target, outputs)):
         if None not in refs and index not in range(len(refs)):
@@ -43,25 +42,25 @@ def _judge(review: Review, launch: Launch, source: Value, target: Value) -> list
                 f" {counted(len(refs), noun)}. Map an operand's position to an output's, from 0."
             )
             return [Problem("io-alias-range", site, message)]
-    operand, output = _at(inputs, source), _at(outputs, target)
+    operand, output = _at(world, inputs, source), _at(world, outputs, target)
     if operand is None or output is None:
         return []
     differ = partial(_differ, launch, (source, target), operand, output)
-    return review.while_tracing(launch.context, differ, (operand.dtype, output.dtype))
+    context = launch.context._replace(launch=launch)
+    return review.while_tracing(context, differ, (operand.dtype, output.dtype))
 
 
-def _flattened(world: World, tree: Value) -> list[Ref | None]:
-    """The arrays as JAX counts them. None stands for any number of them."""
+def _flattened(tree: Value) -> list[Ref | None]:
+    """The most arrays that JAX can count. None stands for any number of them."""
     if isinstance(tree, tuple | None):
-        return [ref for item in tree or () for ref in _flattened(world, item)]
-    is_one = isinstance(tree, Ref) and (
-        tree.spec or (not tree.maybe_tree and world.value(tree.absent) is False)
-    )
-    return [tree if is_one else None]
+        return [ref for item in tree or () for ref in _flattened(item)]
+    return [tree if isinstance(tree, Ref) and not tree.maybe_tree else None]
 
 
-def _at(refs: list[Ref | None], index: int) -> Ref | None:
-    return refs[index] if index in range(len(refs)) and None not in refs[:index] else None
+def _at(world: World, refs: list[Ref | None], index: int) -> Ref | None:
+    """An operand that turns out to be None moves those after it."""
+    is_settled = all(ref and (ref.spec or world.value(ref.absent) is False) for ref in refs[:index])
+    return refs[index] if index in range(len(refs)) and is_settled else None
 
 
 def _differ(

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
-from pallas_ls.analysis.terms import Value
+from pallas_ls.analysis.terms import MISSING, Value
 from pallas_ls.analysis.trace import Context, Launch, Operation
 from pallas_ls.analysis.values import Array, ListValue
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.provenance import operand_site, stored_value_site
 from pallas_ls.rules.framework.review import Problem, Review
-from pallas_ls.rules.framework.wording import quoted
+from pallas_ls.rules.framework.wording import quoted, sentence
 from pallas_ls.rules.launches.static_arguments import is_traced_scalar, make_static
 from pallas_ls.rules.launches.structure import function_of, is_pipeline, reported
 from pallas_ls.rules.launches.tracers import is_jax_array, is_jax_call
@@ -70,22 +70,28 @@ def _problem(
         if block.ref.spec
     }
     in_map = any(frame.function in maps for frame in context.frames())
-    name = quoted(written, "a value")
-    if is_traced_scalar(array):
-        fault, advice = f"{name}, which `jax.jit` has traced", "List it in `static_argnames`, or p"
-    elif array.shape == ():
-        fault, advice = f"{name}, a JAX array from outside", "Make it a Python number, or p"
-    else:
-        fault, advice = f"{name}, an array from outside", "P"
+    fault, remedy = _fault(array)
     way = "by scalar prefetch" if in_map else "as an operand"
     return Problem(
         "index-map-capture" if in_map else _record(launch),
         operation.site,
-        f"The {'index map' if in_map else 'kernel'} captures {fault}. {advice}ass it {way}.",
+        f"The {'index map' if in_map else 'kernel'} captures {quoted(written, 'a value')},"
+        f" {fault}. {sentence(f'{remedy}pass it {way}.')}",
         [(array.site, "It becomes an array here."), (launch.site, "The launch is here.")],
         partial(make_static, editor, launch, array, written),
         (launch.site, array.site, written and written.text),
     )
+
+
+def _fault(array: Array) -> tuple[str, str]:
+    """What the array is, and a remedy besides passing it."""
+    if is_traced_scalar(array):
+        return "which `jax.jit` has traced", "list it in `static_argnames`, or "
+    if array.traced and array.constant is not MISSING and not array.source:
+        return "which `jax.jit` has traced", "make it static if it is a number, or "
+    if array.shape == ():
+        return "a JAX array from outside", "make it a Python number, or "
+    return "an array from outside", ""
 
 
 def _record(launch: Launch) -> str:

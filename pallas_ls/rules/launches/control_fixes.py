@@ -82,13 +82,15 @@ class Conditions:
                     isinstance(user, ast.Subscript)
                 ):
                     return None  # It may choose between refs.
-            case ast.If(_, [ast.Assign([ast.Name(name)], then)], orelse) if _is_plain_if(choice):
+            case ast.If(_, [ast.Assign([ast.Name(name) as old], then)], orelse):
+                if not _is_plain_if(choice):
+                    return None
                 target = f"{name} = "
                 match orelse:
                     case [ast.Assign([ast.Name(other)], otherwise)] if other == name:
                         pass
                     case [] if _is_bound_before(choice, name):
-                        otherwise = choice.node.body[0].targets[0]
+                        otherwise = old
                     case _:
                         return None
             case _:

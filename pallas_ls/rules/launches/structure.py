@@ -1,13 +1,15 @@
 """What the rules about counts and ranks share."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from pallas_ls.analysis.arguments import Call
-from pallas_ls.analysis.terms import Value
+from pallas_ls.analysis.terms import MACHINE, OPAQUE, Term, Value
 from pallas_ls.analysis.trace import Context, Launch
 from pallas_ls.analysis.values import Function, Made, Native, Partial
 from pallas_ls.index.api_versions import path_of, signature
+from pallas_ls.rules.finding import Severity
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.source.syntax import Site
 
@@ -23,14 +25,30 @@ class Claim(NamedTuple):
 
 
 def agreed(review: Review, claims: Iterable[Claim]) -> Iterator[Problem]:
-    """Conditions may be linked unseen, so scenarios count only if all err in one direction."""
+    """Conditions may be linked unseen, so an error needs all scenarios to err one way."""
     claims = list(claims)
     for claim in claims:
         if not claim.error or claim.problem is None:
             continue
-        rivals = (c for c in claims if c.subject == claim.subject and c.error * claim.error <= 0)
-        if not (claim.context.conditional and any(rivals)):
+        rivals = [c for c in claims if c.subject == claim.subject and c.error * claim.error <= 0]
+        if not claim.context.conditional or not rivals:
             yield from reported(review, claim.context, claim.problem())
+        elif all(not rival.error and _is_callers_choice(claim, rival) for rival in rivals):
+            problem = claim.problem()
+            message = f"For some arguments: {problem.message}"
+            problem = replace(problem, message=message, severity=Severity.WARNING, fix=None)
+            yield from reported(review, claim.context, problem)
+
+
+def _is_callers_choice(claim: Claim, rival: Claim) -> bool:
+    """Whether nothing but the caller's arguments sets a scenario apart from another."""
+    theirs = rival.context.guards
+    apart = [
+        guard
+        for guard, outcome in claim.context.guards.items()
+        if isinstance(guard, Term) and theirs.get(guard) != outcome
+    ]
+    return bool(apart) and not any(guard.rests_on & (OPAQUE | MACHINE) for guard in apart)
 
 
 def reported(review: Review, context: Context, problem: Problem) -> list[Problem]:

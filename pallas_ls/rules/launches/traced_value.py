@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from pallas_ls.analysis.terms import OPAQUE
-from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.trace import Launch, Operation
 from pallas_ls.analysis.values import Array
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import quoted, sentence
 from pallas_ls.rules.launches.control_fixes import Conditions, builtin_fix
+from pallas_ls.rules.launches.static_arguments import is_traced_scalar, make_static
 from pallas_ls.rules.launches.structure import reported
 from pallas_ls.rules.launches.syntax import ancestors, sole_definition
 from pallas_ls.rules.launches.tracers import is_from_host, is_jax_array, is_kernel_data, origins
@@ -27,7 +28,7 @@ _USES = {
     "min": ("traced-condition", "Write `jnp.minimum`"),
     "max": ("traced-condition", "Write `jnp.maximum`"),
 }
-_CONSTRUCTS = {
+_CONSTRUCTS: dict[type, tuple[str, str]] = {
     ast.If: ("`if`", "Use `@pl.when(...)`, or `jnp.where` to choose a value"),
     ast.IfExp: ("`if`", "Write `jnp.where(condition, a, b)`"),
     ast.While: ("`while`", "Use `lax.while_loop`"),
@@ -41,8 +42,12 @@ def check(review: Review) -> Iterator[Problem]:
     tested = {use.site.node for use in uses if use.details["use"] == "bool"}
     editor = Editor(review.trace.module)
     for use in uses:
-        is_test = use.details["use"] == "bool"
-        problem = _condition(Conditions(editor, tested), use) if is_test else _other(editor, use)
+        if use.context.launch and is_traced_scalar(use.operands[0]):
+            problem = _jit_argument(editor, use.context.launch, use)
+        elif use.details["use"] == "bool":
+            problem = _condition(Conditions(editor, tested), use)
+        else:
+            problem = _other(editor, use)
         yield from reported(review, use.context, problem)
 
 
@@ -78,6 +83,20 @@ def _has_one_meaning(site: Site, array: Array) -> bool:
     return array.site is not None and array.site.node is node
 
 
+def _jit_argument(editor: Editor, launch: Launch, use: Operation) -> Problem:
+    array, site, kind = use.operands[0], use.site, use.details["use"]
+    arguments = getattr(site.node, "args", ())
+    written = site.at(arguments[0]) if len(arguments) == 1 else site
+    return Problem(
+        _USES[kind][0] if kind in _USES else "traced-condition",
+        site,
+        f"{sentence(quoted(site, 'this'))} needs a Python value, but `jax.jit` has traced it."
+        " List the argument in `static_argnames`.",
+        traced_from(array),
+        partial(make_static, editor, launch, array, written),
+    )
+
+
 def _condition(conditions: Conditions, use: Operation) -> Problem:
     whole, parent = use.site, None
     for parent in ancestors(use.site):
@@ -85,8 +104,8 @@ def _condition(conditions: Conditions, use: Operation) -> Problem:
             break
         whole = whole.at(parent)
     construct, advice = "Python", _LOGIC
-    if getattr(parent, "test", None) is whole.node:
-        construct, advice = _CONSTRUCTS[type(parent)]  # type: ignore[index]
+    if parent and getattr(parent, "test", None) is whole.node:
+        construct, advice = _CONSTRUCTS[type(parent)]
     elif isinstance(whole.node, ast.BoolOp):
         construct = "`and`" if isinstance(whole.node.op, ast.And) else "`or`"
     elif _is_negation(whole.node):
