@@ -29,8 +29,10 @@ from tools.support.probes import (
 
 # Operations whose compilation is known to end the process. They are not run again.
 KNOWN_ABORTS = {
-    (function, ("bfloat16",), "tpu-v5e")
-    for function in ("jnp.argmax", "jnp.argmin", "lax.argmax", "lax.argmin")
+    (f"{module}.{function}{form}", ("bfloat16",), target)
+    for module, form in (("jnp", ""), ("jnp", ":all"), ("lax", ""))
+    for function in ("argmax", "argmin")
+    for target in ("tpu-v5e", "tpu-v5p")
 }
 ABORTED = Failure(Stage.CRASH.value, "", "the compiler aborts the process")
 COMPILATIONS_PER_PURGE = 500
@@ -158,7 +160,7 @@ class Bench:
 
 
 def is_known_abort(operation: str, dtypes: Dtypes, platform: Platform) -> bool:
-    return (operation.partition(":")[0], dtypes, platform.target) in KNOWN_ABORTS
+    return (operation, dtypes, platform.target) in KNOWN_ABORTS
 
 
 def _candidate_routes(dtype: str, scalar: bool) -> list[tuple[Route, Route]]:

@@ -39,7 +39,9 @@ PRODUCTS = ("dot", "plgpu.wgmma", "plgpu.tcgen05_mma")
 def render() -> str:
     introduction = Path(__file__).with_name("introduction.md").read_text()
     sections = [introduction.format(version=".".join(map(str, NEWEST_JAX))).rstrip()]
-    for title, family in zip(TITLES, FAMILIES, strict=True):
+    # Mosaic GPU is measured in full only on its last two targets.
+    families = [*FAMILIES[:2], *(family[-2:] for family in FAMILIES[2:])]
+    for title, family in zip(TITLES, families, strict=True):
         sections += [f"## {title}", _by_dtype(family), _products(family), _unlowered(family)]
     return "\n\n".join(sections) + "\n"
 

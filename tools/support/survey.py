@@ -15,6 +15,8 @@ from tools.support.messages import is_about_layout, missing_primitive, normalise
 from tools.support.probes import Dtypes, Operation, Probe
 
 BATCH = 24
+# TPU v4 cannot store a reduced column as a row, which says nothing about the reduction.
+V4_COLUMN_TO_ROW = "Sublane gather not supported"
 
 Outcome = str | Failure  # A mark of the table, or a failure with its message normalised.
 
@@ -93,10 +95,13 @@ class Survey:
         if isinstance(previous, Failure) and missing_primitive(previous.message):
             return previous  # A back end has the same lowering rules for all of its targets.
         if previous == WORKS and _is_later_gpu(cell.platform):
-            self._previous[key] = self._still_works(cell)
+            outcome = self._still_works(cell)
         else:
-            self._previous[key] = self._try(cell, 0)
-        return self._previous[key]
+            outcome = self._try(cell, 0)
+        if isinstance(outcome, Failure) and outcome.message.startswith(V4_COLUMN_TO_ROW):
+            outcome = self._try(cell, 1)
+        self._previous[key] = outcome
+        return outcome
 
     def _still_works(self, cell: Cell) -> Outcome:
         """What lowered for the last GPU lowers for this one, if each of its steps has done so."""
