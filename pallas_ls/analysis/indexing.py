@@ -40,7 +40,11 @@ def select(ev: Evaluator, shape: Shape, index: Value) -> Selection:
     by_dimension = tuple(... if is_whole(i) else i for i in lined_up if i is not None)
     if len(by_dimension) != len(shape):
         return Selection(None, written, None)
-    return Selection(_selected_shape(shape, lined_up), written, by_dimension)
+    apart = _are_apart(lined_up)
+    if apart != _are_apart(written) and any(isinstance(i, Array) and i.shape for i in written):
+        # An empty `...` keeps them apart for an array, but not for a ref.
+        return Selection(None, written, by_dimension)
+    return Selection(_selected_shape(shape, lined_up, apart), written, by_dimension)
 
 
 def is_whole(item: Value) -> bool:
@@ -68,11 +72,14 @@ def _is_understood(item: Value) -> bool:
     )
 
 
-def _selected_shape(shape: tuple[Value, ...], lined_up: tuple[Value, ...]) -> Shape:
+def _selected_shape(shape: tuple[Value, ...], lined_up: tuple[Value, ...], apart: bool) -> Shape:
+    """The dimensions of integers and arrays broadcast together, and stand where the first did.
+
+    They go to the front instead if those indices are `apart`.
+    """
     sizes, result = iter(shape), []
-    arrays = [item for item in lined_up if isinstance(item, Array) and item.shape]
-    if arrays and (len(arrays) > 1 or any(kind_of(i) is Kind.INT for i in lined_up)):
-        return None  # NumPy's rules for where such dimensions go are not modelled.
+    gathered: Shape = ()
+    place = None
     for item in lined_up:
         size = 1 if item is None else next(sizes)
         if item is None or item is ...:
@@ -81,9 +88,21 @@ def _selected_shape(shape: tuple[Value, ...], lined_up: tuple[Value, ...]) -> Sh
             result.append(_slice_size(size, item))
         elif isinstance(item, Window):
             result.append(item.size if not isinstance(item.size, Array) else shapes.unknown_size())
-        elif isinstance(item, Array) and isinstance(item.shape, tuple):
-            result += item.shape
-    return tuple(result)
+        else:
+            place = len(result) if place is None else place
+            gathered = shapes.broadcast(gathered, item.shape if isinstance(item, Array) else ())
+    if not isinstance(gathered, tuple):
+        return None
+    place = 0 if apart or place is None else place
+    return (*result[:place], *gathered, *result[place:])
+
+
+def _are_apart(items: tuple[Value, ...]) -> bool:
+    """Whether something else stands between the integers and arrays of an index."""
+    places = [
+        i for i, item in enumerate(items) if isinstance(item, Array) or kind_of(item) is Kind.INT
+    ]
+    return bool(places) and places[-1] - places[0] >= len(places)
 
 
 def _slice_size(size: Value, item: Slice) -> Value:

@@ -9,7 +9,7 @@ from pallas_ls.analysis.terms import Kind, Value, kind_of
 from pallas_ls.analysis.trace import Operation
 from pallas_ls.analysis.values import Array, Slice
 from pallas_ls.analysis.worlds import World
-from pallas_ls.index.support import Platform
+from pallas_ls.index.support import Backend, Platform
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.framework.review import Problem, Review
@@ -51,8 +51,11 @@ def _float(
     editor: Editor, access: Operation, item: Value, world: World, platform: Platform
 ) -> Problem | None:
     index = start_of(item)
-    if isinstance(index, Array) and not ((dtype := world.dtype(index.dtype)) and dtype.is_float):
-        return None
+    if isinstance(index, Array):
+        dtype = world.dtype(index.dtype)
+        # Triton converts a traced index to an integer.
+        if dtype is None or not dtype.is_float or platform.backend is Backend.TRITON:
+            return None
     return _problem(editor, access, index, start_site(access, item), CODE)
 
 
