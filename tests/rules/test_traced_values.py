@@ -90,6 +90,12 @@ def test_a_python_flag_keeps_its_short_circuit():
     assert "@pl.when(flag and jnp.logical_and(i > 0, i < 3))" in text
 
 
+@pytest.mark.parametrize(("otherwise", "severity"), [("True", "warning"), ("i < 2", "error")])
+def test_a_name_that_may_be_traced_is_graded(otherwise, severity):
+    body = f"on = i > 0 if other.dynamic() else {otherwise}\nassert on  # {severity}: traced-value"
+    check(kernel(body, "import other"))
+
+
 def test_a_name_that_is_traced_on_another_path_is_silent():
     body = "on = i > 0 if other.dynamic() else True\nif other.static():\n    assert on"
     check(kernel(body, "import other"))

@@ -2,18 +2,21 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import pairwise, takewhile
 
 from pallas_ls.analysis.terms import OPAQUE
-from pallas_ls.analysis.trace import Launch, Operation
+from pallas_ls.analysis.trace import Frame, Launch, Operation
 from pallas_ls.analysis.values import Array
+from pallas_ls.rules.finding import Severity
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import quoted, sentence
 from pallas_ls.rules.launches.control_fixes import Conditions, builtin_fix
 from pallas_ls.rules.launches.static_arguments import is_traced_scalar, make_static
 from pallas_ls.rules.launches.structure import reported
-from pallas_ls.rules.launches.syntax import ancestors, sole_definition
+from pallas_ls.rules.launches.syntax import FUNCTIONS, ancestors, own_nodes, sole_definition
 from pallas_ls.rules.launches.tracers import is_from_host, is_jax_array, is_kernel_data, origins
 from pallas_ls.source.syntax import Site
 
@@ -48,7 +51,7 @@ def check(review: Review) -> Iterator[Problem]:
             problem = _condition(Conditions(editor, tested), use)
         else:
             problem = _other(editor, use)
-        yield from reported(review, use.context, problem)
+        yield from _graded(review, use, problem)
 
 
 def _is_judged(review: Review, use: Operation) -> bool:
@@ -62,19 +65,49 @@ def is_surely_traced(review: Review, use: Operation) -> bool:
     array: Array = use.operands[0]
     if use.context.launch is None:
         return any(one.source and one.source.name == "program_id" for one in origins(array))
-    if not is_kernel_data(array):
-        is_constant = "ensure_compile_time_eval" in use.site.module.source.text
-        # An operation on a captured value is reported as that.
-        if is_constant or not is_jax_array(array) or (array.launch and is_from_host(array)):
-            return False
-    if not use.context.conditional or use.details["use"] not in ("bool", "index"):
+    if is_kernel_data(array):
         return True
-    # A name may be an array on one path and a Python value on the path that gets here.
-    doubtful = any(guard.rests_on & OPAQUE for guard in review.world(use.context).undecided())
-    return not doubtful or _has_one_meaning(use.site, array)
+    is_constant = "ensure_compile_time_eval" in use.site.module.source.text
+    # An operation on a captured value is reported as that.
+    return is_jax_array(array) and not is_constant and not (array.launch and is_from_host(array))
+
+
+def _graded(review: Review, use: Operation, problem: Problem) -> list[Problem]:
+    """A name may be an array on one path, and a Python value on another."""
+    context = use.context
+    is_split = context.conditional and use.details["use"] in ("bool", "index")
+    if not is_split or _has_one_meaning(use.site, use.operands[0]):
+        return reported(review, context, problem)
+    # A branch on the way may keep the array from here, by a link that was not followed.
+    frames = takewhile(lambda frame: frame is not _launch_frame(use), context.frames())
+    if any(map(_is_in_branch, (use.site, *(frame.site for frame in frames)))) and any(
+        guard.rests_on & OPAQUE for guard in review.world(context).undecided()
+    ):
+        return []
+    message = f"For some arguments: {problem.message}"
+    return reported(review, context, replace(problem, message=message, severity=Severity.WARNING))
+
+
+def _launch_frame(use: Operation) -> Frame | None:
+    return use.context.launch.context.frame if use.context.launch else None
+
+
+def _is_in_branch(site: Site) -> bool:
+    around = ancestors(site)
+    for inner, outer in pairwise([site.node, *around]):
+        if isinstance(outer, ast.If | ast.IfExp) and inner is not outer.test:
+            return True
+        if isinstance(outer, ast.BoolOp) and inner is not outer.values[0]:
+            return True
+    nodes = (node for outer in around if isinstance(outer, FUNCTIONS) for node in own_nodes(outer))
+    return any(
+        isinstance(n, ast.Return | ast.Continue) and n.lineno < site.node.lineno for n in nodes
+    )
 
 
 def _has_one_meaning(site: Site, array: Array) -> bool:
+    if array.source is None and array.launch:
+        return True  # A loop's index or carry, or the arrays of two branches that have merged.
     node = site.node
     while isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
         node = node.operand
