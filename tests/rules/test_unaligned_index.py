@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.rules import check, confirm
+from tests.support.rules import check, confirm, repairs
 from tests.support.tpu import ANY, flagged, kernel
 
 CODE = "unaligned-index"
@@ -102,3 +102,22 @@ def test_a_row_that_only_float32_allows_is_a_warning():
         """,
         "tpu-v5e",
     )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "index"), [("float32", ":8, pl.ds(i * 64, 64)"), ("bfloat16", "pl.ds(i, 1), :")]
+)
+def test_a_short_loop_is_unrolled(dtype, index):
+    body = f"""
+    def add(i, _):
+        o_ref[{index}] += x_ref[{index}]
+    lax.fori_loop(0, 4, add, None)
+    """
+    snippet = kernel(body, out=(64, 256), dtype=dtype)
+    assert "None, unroll=True)" in repairs(snippet, "tpu-v6e")
+
+
+@pytest.mark.parametrize(("loop", "start"), [("0, 100", "i"), ("0, 2", "i + step")])
+def test_no_fix_for_a_long_loop_or_a_start_that_would_stay_traced(loop, start):
+    line = flagged(f"o_ref[...] += x_ref[:8, pl.ds({start}, 128)]", CODE)
+    assert check(kernel(f"@pl.loop({loop})\ndef _(i):\n    {line}"), "tpu-v6e")[0].fix is None

@@ -16,6 +16,7 @@ from pallas_ls.rules.tpu.tiles import (
     LANES,
     SUBLANES,
     buffer_shape,
+    is_callers_choice,
     packing,
     round_up,
     written_block,
@@ -31,7 +32,8 @@ def check(review: Review) -> Iterator[Problem]:
         if launch.call.name != "pl.pallas_call":
             continue
         for block in launch.blocks:
-            if written_block(block.ref) and isinstance(block.array_shape, tuple):
+            whole = block.array_shape if isinstance(block.array_shape, tuple) else ()
+            if written_block(block.ref) and not all(map(is_callers_choice, whole)):
                 misfit = partial(_misfit, launch, block)
                 yield from review.while_compiling(launch, misfit, [block.ref.dtype])
         for role in ("input", "output"):

@@ -9,6 +9,7 @@ from pallas_ls.index.support import Backend, Platform
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.tpu.footprint import MIB, Allocation, Footprint, Held, buffers_of, footprint
 from pallas_ls.rules.tpu.spaces import Space, declaration_of, space_of
+from pallas_ls.rules.tpu.tiles import is_callers_choice
 from pallas_ls.source.syntax import Site
 
 MAX_RELATED = 6
@@ -25,8 +26,14 @@ def overflows(review: Review, space: Space, describe: Describe) -> Iterator[Prob
         return describe(launch, used, platform) if used.least > used.limit else None
 
     for launch, buffers in buffers_of(review.trace).items():
-        if inside := [held for held in buffers if space_of(held.ref) is space]:
+        if inside := [held for held in buffers if space_of(held.ref) is space and _may_count(held)]:
             yield from review.while_compiling(launch, partial(exceeded, launch, inside))
+
+
+def _may_count(held: Held) -> bool:
+    """Spares the worlds for a buffer whose size or dtype the caller chooses."""
+    shape = held.ref.shape
+    return isinstance(shape, tuple) and not any(map(is_callers_choice, (held.ref.dtype, *shape)))
 
 
 def blamed(launch: Launch, used: Footprint) -> Site:

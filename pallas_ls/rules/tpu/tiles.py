@@ -4,7 +4,7 @@ from math import prod
 
 from pallas_ls.analysis.dtypes import DType
 from pallas_ls.analysis.parameters import block_size, is_squeezed
-from pallas_ls.analysis.terms import Value
+from pallas_ls.analysis.terms import CALLER, Symbol, Value
 from pallas_ls.analysis.values import Ref
 
 LANES = 128
@@ -32,6 +32,10 @@ def padded_bytes(shape: tuple[int, ...], dtype: DType) -> int:
         *leading, rows, columns = shape
         shape = (*leading, round_up(rows, tile_rows(rows, dtype)), round_up(columns, LANES))
     return prod(shape) * stored_bits(dtype) // 8
+
+
+def is_callers_choice(value: Value) -> bool:
+    return isinstance(value, Symbol) and bool(value.rests_on & CALLER)
 
 
 def round_up(size: int, multiple: int) -> int:

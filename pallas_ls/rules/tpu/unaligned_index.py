@@ -6,6 +6,9 @@ from functools import partial
 from pallas_ls.analysis.values import Ref
 from pallas_ls.analysis.worlds import World
 from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.provenance import upstream
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import quoted
 from pallas_ls.rules.tpu.alignment import LANE_AXIS, Alignment, Start, is_traced
@@ -14,10 +17,11 @@ from pallas_ls.rules.tpu.subscripts import start_of, start_site
 from pallas_ls.rules.tpu.tiles import packing
 
 CODE = "unaligned-index"
+MAX_UNROLLED = 32
 
 
 def check(review: Review) -> Iterator[Problem]:
-    alignment = Alignment(review)
+    alignment, editor = Alignment(review), Editor(review.trace.module)
     for access in review.operations("load", "store", "copy"):
         copied = access.name == "copy"
         spaces = (Space.VMEM, Space.HBM) if copied else (Space.VMEM,)
@@ -25,12 +29,18 @@ def check(review: Review) -> Iterator[Problem]:
             if space_of(ref) not in spaces or not has_sure_parameters(access.context.launch):
                 continue
             for start in filter(is_traced, alignment.starts(ref, None if copied else access)):
-                unproven = partial(_unproven, alignment, ref, start, copied)
+                unproven = partial(_unproven, editor, alignment, ref, start, copied)
                 yield from review.while_compiling(access, unproven, [ref.dtype])
 
 
 def _unproven(
-    alignment: Alignment, ref: Ref, start: Start, copied: bool, world: World, platform: Platform
+    editor: Editor,
+    alignment: Alignment,
+    ref: Ref,
+    start: Start,
+    copied: bool,
+    world: World,
+    platform: Platform,
 ) -> Problem | None:
     short = platform.backend is Backend.TPU and alignment.shortfall(ref, start, world, copied)
     if not short:
@@ -55,5 +65,26 @@ def _unproven(
         f" to the compiler {quoted(start_site(holder, start.item), 'this one')} can be {known}."
         f" {advice}",
         [(declaration_of(ref), "The ref is declared here.")],
+        None if copied or ref.parent else partial(_unroll, editor, start, world),
         cause=start_of(start.item),  # One start, however many refs it is used for.
     )
+
+
+def _unroll(editor: Editor, start: Start, world: World) -> Fix | None:
+    """A load or a store may start at any constant, as a short loop's index is once unrolled."""
+    roots = [
+        operation
+        for operation in upstream([start_of(start.item)])
+        if operation.name in ("loop_index", "program_id", "load")
+    ]
+    if len(roots) != 1 or roots[0].name != "loop_index" or (call := roots[0].call) is None:
+        return None
+    bounds = world.shape(tuple(roots[0].details[name] for name in ("lower", "upper", "step")))
+    if not bounds or not bounds[2] or len(range(*bounds)) > MAX_UNROLLED or call.bound != 0:
+        return None
+    edits = (
+        editor.replace(call.site_of(None, "unroll"), "True")
+        if "unroll" in call.kwargs
+        else editor.add_keyword(call.site, "unroll", "True")
+    )
+    return editor.fix("Unroll the loop, so that each start is a constant", edits, safe=True)
