@@ -118,7 +118,7 @@ def _has_one_meaning(site: Site, array: Array) -> bool:
 
 def _jit_argument(editor: Editor, launch: Launch, use: Operation) -> Problem:
     array, site, kind = use.operands[0], use.site, use.details["use"]
-    arguments = getattr(site.node, "args", ())
+    arguments: list[ast.expr] = getattr(site.node, "args", [])
     written = site.at(arguments[0]) if len(arguments) == 1 else site
     return Problem(
         _USES[kind][0] if kind in _USES else "traced-condition",
