@@ -65,6 +65,11 @@ REPAIRED = [
     (TPU, "float32", "lax.argmax(x, 1, jnp.uint32)[:, None] + x", "argmax-index-dtype"),
 ]
 ACCEPTED = [
+    (
+        "tpu-v5p",
+        "bfloat16",
+        "(t := jnp.broadcast_to(x.argmax(1)[:, None], x.shape)) - t.max(1, keepdims=True)",
+    ),
     (TPU, "int16", "x + y"),
     (TPU, "int8", "x & y"),
     (TPU, "int8", "jnp.exp(x)"),
@@ -155,6 +160,20 @@ def apply(x):
 )
 def test_a_dtype_that_the_caller_chooses(line):
     check(WRAPPER.format(line), "tpu-v5e")
+
+
+def test_a_precision_that_follows_the_dtype_is_silent():
+    snippet = """
+        def kernel(x_ref, y_ref, o_ref):
+            exact = None if y_ref.dtype == jnp.bfloat16 else lax.Precision.HIGHEST
+            x, y = x_ref[...], y_ref[...]
+            o_ref[...] = jnp.dot(x, y, precision=exact, preferred_element_type=jnp.float32)
+
+        def apply(x, y):
+            out = jax.ShapeDtypeStruct(x.shape, jnp.float32)
+            return pl.pallas_call(kernel, out, compiler_params=pltpu.CompilerParams())(x, y)
+    """
+    check(snippet)
 
 
 @pytest.mark.parametrize(

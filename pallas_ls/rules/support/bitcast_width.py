@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 
+from pallas_ls.analysis.dtypes import FLOAT32
 from pallas_ls.index.support import Backend
+from pallas_ls.rules.finding import Fix
+from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import spelled
 from pallas_ls.rules.support.failures import Failure, Reason, capitalised, refuser, report, works
+from pallas_ls.rules.support.widening import cast_operands
 
 CODE = "bitcast-width"
 _RECORDS = {
@@ -33,4 +37,13 @@ def _describe(review: Review, failure: Failure) -> Problem | None:
         advice += ", or repack along the rows with `pltpu.bitcast`"
     message = f"{who} cannot bitcast {old} ({old.bits} bits) to {new} ({new.bits} bits). {advice}."
     site = failure.operation.site
-    return Problem(_RECORDS[platform.backend], site, capitalised(message), [spelled(old)])
+    # Code for the bits of a float32 has met a narrower float.
+    is_for_float32 = old.is_float and new.is_integer and old.bits < new.bits == FLOAT32.bits
+    fix = partial(_widen, Editor(review.trace.module), failure) if is_for_float32 else None
+    return Problem(_RECORDS[platform.backend], site, capitalised(message), [spelled(old)], fix)
+
+
+def _widen(editor: Editor, failure: Failure) -> Fix | None:
+    bitcast, (old, new) = failure.operation, failure.use.dtypes
+    title = f"Cast {old} to float32 first, so that each element gives one {new}"
+    return editor.fix(title, cast_operands(editor, bitcast, bitcast.operands, FLOAT32))

@@ -64,6 +64,8 @@ def _refused(review: Review, dot: Operation, world: World, platform: Platform) -
         if exact is None or exact.works or exact.stage is Stage.TRACE:
             return None
         if plain is None or plain.works:
+            if not World(world.guards, world.machine, world.floating).is_reachable():
+                return None  # The code asks for this precision only where an input is not bfloat16.
             return _wrong_precision(review, dot, product, precision, platform)
     if plain is None or plain.works or plain.stage is Stage.TRACE:
         return None

@@ -37,7 +37,7 @@ _RECORDS = {
         "": "tpu-operation-dtype",
     },
     Backend.TRITON: {"unsupported dtypes": "triton-boolean-extremum", "": "triton-operation-dtype"},
-    Backend.MOSAIC_GPU: {"onversion": "mosaic-gpu-cast", "": "mosaic-gpu-8bit-arithmetic"},
+    Backend.MOSAIC_GPU: {"": "mosaic-gpu-8bit-arithmetic"},
 }
 _LOGICAL = {
     **dict.fromkeys(("maximum", "max"), "logical_or"),
@@ -64,11 +64,14 @@ def _describe(review: Review, failure: Failure) -> Problem | None:
     else:
         new = _substitute(review, failure)
         message = f"{who} has no {_subject(failure, dtype)}."
-        advice = f"Compute in {new}" if new else "Do this outside the kernel"
+        verb = "Count in {}, then cast" if use.name == "iota" else "Compute in {}"
+        advice = verb.format(new) if new else "Do this outside the kernel"
         fix = _make_in if use.name == "iota" else _compute_in
         if dtype.name == "bool" and _logical(failure):
             advice, fix, new = f"Use `jnp.{_logical(failure)}`", _use_logical, dtype
     records = _RECORDS[platform.backend]
+    if platform.backend is Backend.MOSAIC_GPU and use.name == "cast":
+        records = {"": "mosaic-gpu-cast"}
     return Problem(
         next(record for words, record in records.items() if words in verdict.message),
         operation.site,
