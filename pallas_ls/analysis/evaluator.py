@@ -74,6 +74,7 @@ class Evaluator(Paths):
         # The checked file's functions and methods, and work to do once they have all been tried.
         self.definitions: list[Function] = []
         self.postponed: dict[object, Callable[[], Value]] = {}
+        self.try_uncalled: Callable[[Function], None] = lambda function: None
         self.differentiated: set[Value] = set()
         self._machine: dict[str, Symbol] = {}
         self._splits = 0

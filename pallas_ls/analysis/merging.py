@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from pallas_ls.analysis.terms import (
+    MACHINE,
     MISSING,
     Kind,
     Term,
@@ -67,4 +68,6 @@ def widen(before: Value, after: Value) -> Value:
     if isinstance(after, ListValue):
         return ListValue(Ragged((), Gap(), ()))
     kind = kind_of(after)
-    return unknown(after, kind=kind if kind is not Kind.DTYPE else None)
+    widened = unknown(kind=kind if kind is not Kind.DTYPE else None)
+    widened.rests_on |= after.rests_on & MACHINE if isinstance(after, Term) else 0
+    return widened

@@ -14,7 +14,7 @@ from pallas_ls.analysis.python.imports import module_scope
 from pallas_ls.analysis.signatures import example_call, symbolic_call
 from pallas_ls.analysis.terms import CALLER, OPAQUE, Value
 from pallas_ls.analysis.trace import Trace
-from pallas_ls.analysis.values import Function, Native, Partial
+from pallas_ls.analysis.values import Function, Native
 from pallas_ls.source.directives import examples_above
 from pallas_ls.source.syntax import Module
 
@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 # In statements and loop passes.
 FUEL_PER_ENTRY = 60_000
 FUEL_PER_MODULE = 200_000
+HOST_FUEL_PER_ENTRY = 5000  # Of the first, what may be spent outside kernels.
 # Each evaluated call takes some twenty Python frames.
 RECURSION_LIMIT = 6000
 _WORD = re.compile(r"\w+")
@@ -37,6 +38,7 @@ def evaluate(module: Module, importer: Importer | None = None) -> Trace:
 class _Program:
     def __init__(self, module: Module, importer: Importer | None) -> None:
         self.ev = Evaluator(module, importer)
+        self.ev.try_uncalled = self._try_uncalled
         self.module = module
         self.fuel = FUEL_PER_MODULE
         self.mentions = Counter(_WORD.findall(module.source.text))
@@ -69,16 +71,17 @@ class _Program:
         has_parameters = function.node.args.args or function.node.args.kwonlyargs
         return CALLER if is_open_wrapper and has_parameters and not _is_private(function) else 0
 
-    def _enter(self, function: Function, rests_on: int, depth: int = 0) -> None:
+    def _enter(self, function: Function, rests_on: int) -> None:
         call = symbolic_call(self.ev, function, rests_on)
         named = function.closure.slots.get(function.name)
         # Through `custom_vjp`, so that the backward rule is tried too.
         is_wrapped = isinstance(named, Native) and named.wrapped is function and named.attributes
-        result = self.ev.call(named if is_wrapped else function, call)
-        while isinstance(result, Native | Partial) and depth == 0:
-            result = result.wrapped if isinstance(result, Native) else None
-        if isinstance(result, Function) and result.node not in self.ev.visits and depth < 2:
-            self._enter(result, rests_on, depth + 1)
+        with self.ev.rationed(HOST_FUEL_PER_ENTRY):
+            self.ev.call(named if is_wrapped else function, call)
+
+    def _try_uncalled(self, function: Function) -> None:
+        if function.block.module is self.module and function.node not in self.ev.visits:
+            self._enter(function, CALLER)
 
     def _run_example(self, function: Function, example: ast.Call) -> None:
         named = function.closure.slots.get(function.name)

@@ -8,6 +8,7 @@ from pallas_ls.analysis.dtypes import BFLOAT16, BOOL, FLOAT32, INT32, DType
 from pallas_ls.analysis.operators import equal
 from pallas_ls.analysis.terms import (
     CALLER,
+    DTYPE,
     MISSING,
     OPAQUE,
     Apply,
@@ -192,6 +193,8 @@ def _tells(value: Value, dtypes: set[Term], depth: int = 4) -> bool:
         value = tuple(value.slots.values())
     if isinstance(value, tuple):
         return depth > 0 and any(_tells(item, dtypes, depth - 1) for item in value)
+    if kind_of(value) in (Kind.SHAPE, Kind.INT, Kind.FLOAT) and isinstance(value, Symbol):
+        return False
     for term in subterms(value):
         if term in dtypes or term.derived.get("dtype") in dtypes:
             return True
@@ -205,13 +208,14 @@ def _tells(value: Value, dtypes: set[Term], depth: int = 4) -> bool:
 
 
 def open_options(values: Iterable[Value], world: World) -> list[Term]:
-    """The caller's yes-or-no choices that the values depend on and the world leaves open."""
-    conditions = [t.condition for value in values for t in subterms(value) if isinstance(t, Choice)]
+    """The conditions, other than on dtypes, that the values depend on and the world leaves open."""
+    choices = [term for value in values for term in subterms(value) if isinstance(term, Choice)]
+    conditions = [choice.condition for choice in choices if world.value(choice) is MISSING]
     atoms = [
         condition
         for condition in conditions
         if not isinstance(condition, Choice)
-        and condition.rests_on == CALLER
+        and not condition.rests_on & DTYPE
         and world.value(condition) is MISSING
     ]
     return list(dict.fromkeys(atoms))

@@ -11,6 +11,8 @@ PALLAS_MODULES = {
     "pltriton": ("jax.experimental.pallas.triton",),
     "fuser": ("jax.experimental.pallas.fuser", "jax.pallas.fuser"),
 }
+# Kernels that ship with JAX. To one another they are a project, not a library.
+JAX_KERNELS = "jax.experimental.pallas.ops."
 _OTHER_MODULES = {
     "mgpu": ("jax.experimental.mosaic.gpu",),
     "jnp": ("jax.numpy",),

@@ -6,6 +6,7 @@ import sys
 from functools import cache, cached_property
 from pathlib import Path
 
+from pallas_ls.index.api_paths import JAX_KERNELS
 from pallas_ls.source.files import FileError, read_source
 from pallas_ls.source.parsing import parse_module
 from pallas_ls.source.syntax import Module
@@ -111,7 +112,10 @@ class ProjectFiles:
                 return None
             package = str(importer.parents[level - 1])
             return self._at(os.path.join(package, relative)) if name else self._package(package)
-        if not name or top in _LIBRARIES:
+        is_sibling = name.startswith(JAX_KERNELS) and JAX_KERNELS.replace(".", os.sep) in str(
+            importer
+        )
+        if not name or (top in _LIBRARIES and not is_sibling):
             return None
         # A package need not have an `__init__`, but one that encloses the file is known by name.
         above, encloses, _ = (folder + os.sep).rpartition(f"{os.sep}{top}{os.sep}")

@@ -7,9 +7,11 @@ from pallas_ls.analysis.conversions import as_array, common_dtype, scalar_dtype,
 from pallas_ls.analysis.dtypes import INT32, DType
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.library import model
+from pallas_ls.analysis.parameters import results
 from pallas_ls.analysis.python.arithmetic import is_array
-from pallas_ls.analysis.sequences import content, exact_items, map_tree
-from pallas_ls.analysis.terms import Kind, Term, Value, kind_of, unknown
+from pallas_ls.analysis.python.calls import escape
+from pallas_ls.analysis.sequences import content, exact_items, item_of, map_tree, spread
+from pallas_ls.analysis.terms import Kind, Term, Value, kind_of, leaves, unknown
 from pallas_ls.analysis.values import Array, Gap, Made, Native, Ragged
 from pallas_ls.source.syntax import Site
 
@@ -57,7 +59,8 @@ def _traced_tree(ev: Evaluator, tree: Value) -> Value:
 @model("lax.cond lax.switch")
 def _cond(ev: Evaluator, call: Call) -> Value:
     if call.name == "lax.switch":
-        branches = exact_items(ev, call.get(1, "branches")) or ()
+        listed = (spread(leaf) for leaf in leaves(content(ev, call.get(1, "branches"))))
+        branches = tuple(item_of(b) if isinstance(b, Gap) else b for b in max(listed, key=len))
         operands = call.args[2:]
     else:
         branches = (call.get(1, "true_fun"), call.get(2, "false_fun"))
@@ -196,6 +199,17 @@ def _planar_snake(ev: Evaluator, call: Call) -> Value:
 @model("plgpu.warp_map")
 def _warp_map(ev: Evaluator, call: Call) -> Value:
     return ev.apply(call.get(0, "f"), call.site, traced_index(ev))
+
+
+@model("plgpu.inline_mgpu", raw=True)
+def _inline(ev: Evaluator, call: Call) -> Value:
+    """Its body works on MLIR values, which are not followed."""
+
+    def run(given: Call) -> Value:
+        escape(ev, list(given.args), given.site)
+        return results(ev, call.get(None, "return_type"))
+
+    return decorator(lambda body, _: Native(run))
 
 
 @model("pltpu.run_on_first_core")

@@ -11,7 +11,7 @@ from pallas_ls.analysis.models.launches import as_grid, run_kernel
 from pallas_ls.analysis.parameters import RefMaker
 from pallas_ls.analysis.scenarios import in_scenarios
 from pallas_ls.analysis.sequences import content, spread
-from pallas_ls.analysis.terms import Term, Value, unknown
+from pallas_ls.analysis.terms import MISSING, Term, Value, unknown
 from pallas_ls.analysis.trace import Launch
 from pallas_ls.analysis.values import Gap, Native, Ragged, has_gap
 
@@ -21,16 +21,16 @@ _WARP_SPECIALIZED = "plgpu.emit_pipeline_warp_specialized"
 @model("pltpu.emit_pipeline plgpu.emit_pipeline", _WARP_SPECIALIZED, raw=True)
 def _emit_pipeline(ev: Evaluator, call: Call) -> Value:
     def run(given: Call) -> Value:
-        def start() -> None:
+        def start() -> Value:
             options = {name: ev.narrow(value) for name, value in call.kwargs.items()}
             launch = Launch(call, given, ev.context(), None, options)
             launch.kernel = Native(
                 lambda blocks: _run_steps(ev, launch, blocks), call.get(0, "body")
             )
             run_kernel(ev, launch, _bind_blocks)
+            return unknown() if launch.returned in (None, MISSING) else launch.returned
 
-        in_scenarios(ev, [call.get(0, "body"), *call.kwargs.values()], start)
-        return unknown()
+        return in_scenarios(ev, [call.get(0, "body"), *call.kwargs.values()], start)
 
     return Native(run)
 
@@ -86,9 +86,6 @@ def _run_steps(ev: Evaluator, launch: Launch, blocks: Call) -> Value:
 
     context = call.get(None, "compute_context") if call.name == _WARP_SPECIALIZED else None
     if context is None:
-        ev.split(call.get(None, "init_carry"), pipeline)
-    else:
-        ev.apply(
-            context, call.site, Native(lambda given: ev.split(given.get(0, "carry"), pipeline))
-        )
+        return ev.split(call.get(None, "init_carry"), pipeline)
+    ev.apply(context, call.site, Native(lambda given: ev.split(given.get(0, "carry"), pipeline)))
     return None

@@ -153,6 +153,15 @@ def _replace(ev: Evaluator, call: Call) -> Value:
     return unknown(original)
 
 
+@model("dataclasses.fields")
+def _fields(ev: Evaluator, call: Call) -> Value:
+    record = call.get(0, "class_or_instance")
+    cls = record.cls if isinstance(record, Instance) else record
+    if not isinstance(cls, Class) or not all(isinstance(base, Class) for base in cls.bases):
+        return unknown()
+    return tuple(Made("field", {"name": name}, call) for name in cls.fields)
+
+
 @model("dataclasses.asdict")
 def _as_dict(ev: Evaluator, call: Call) -> Value:
     record = call.get(0, "obj")

@@ -210,7 +210,8 @@ def _equal_leaves(left: Value, right: Value) -> Value:
         left, right = right, left
     if _has_plain_equality(left) and _has_plain_equality(right):
         return derive(equal, left, right, kind=Kind.BOOL)
-    return unknown(left, right, kind=Kind.BOOL)
+    is_shape = Kind.SHAPE in (kind_of(left), kind_of(right)) or Ragged in (type(left), type(right))
+    return unknown(*(() if is_shape else (left, right)), kind=Kind.BOOL)
 
 
 def _comparable(value: Value) -> Value:

@@ -9,7 +9,7 @@ from pallas_ls.analysis.paths import Raised
 from pallas_ls.analysis.terms import MISSING, Symbol, Value, unknown
 from pallas_ls.analysis.trace import ApiUse
 from pallas_ls.analysis.values import Api, ProjectImport, Scope, api
-from pallas_ls.index.api_paths import is_kernel_api, short_name
+from pallas_ls.index.api_paths import JAX_KERNELS, is_kernel_api, short_name
 from pallas_ls.source.syntax import Module, Site
 
 _LIBRARIES = {"jax", "jaxlib", "numpy", "ml_dtypes", "jaxtyping", "chex", "pytest"}
@@ -34,6 +34,7 @@ def _import(ev: Evaluator, node: ast.Import) -> Value:
 def _import_from(ev: Evaluator, node: ast.ImportFrom) -> Value:
     dotted = node.module or ""
     is_library = not node.level and dotted.partition(".")[0] in _LIBRARIES
+    is_library &= not dotted.startswith(JAX_KERNELS)
     if is_library and is_kernel_api(dotted):
         _note_module(ev, dotted)
     for alias in node.names:

@@ -66,7 +66,8 @@ def _for(ev: Evaluator, node: ast.For | ast.AsyncFor) -> Value:
 @handles(NODES, ast.While)
 def _while(ev: Evaluator, node: ast.While) -> Value:
     def run_passes() -> None:
-        for _ in range(MAX_UNROLLED):
+        limit = ev.fuel - FUEL_PER_LOOP
+        while ev.fuel > limit:
             going = ev.decide(test(ev, node.test))
             if going is False:
                 return

@@ -9,7 +9,7 @@ from pallas_ls.analysis.python.arithmetic import equals
 from pallas_ls.analysis.python.assignments import assign
 from pallas_ls.analysis.python.names import bind_name
 from pallas_ls.analysis.terms import Kind, Value, both, either, unknown
-from pallas_ls.analysis.values import Made
+from pallas_ls.analysis.values import Function, Made, Native
 
 # Slots of a function's scope; no Python name can clash with them.
 RESULT = "<result>"
@@ -77,6 +77,12 @@ def _return(ev: Evaluator, node: ast.Return) -> Value:
     # The parser leaves `return ...` for one that is half typed.
     ev.write(ev.scope, RESULT, unknown() if result is ... else result)
     ev.write(ev.scope, RETURNED, True)
+    inner = result
+    while isinstance(inner, Native):
+        inner = inner.wrapped
+    # A factory's product may be called from anywhere.
+    if isinstance(inner, Function) and inner.closure is ev.scope and ev.launch is None:
+        ev.postpone(inner.node, lambda: ev.try_uncalled(inner))
     return True
 
 

@@ -34,6 +34,8 @@ _ANY_ACCUMULATOR = ("float32", "float16", "int32")
 def check(review: Review) -> Iterator[Problem]:
     for dot in review.operations("dot"):
         dtypes = [array.dtype for array in (*dot.operands, dot.result) if array]
+        if dot.result and getattr(dot.result.dtype, "default", None) == FLOAT32:
+            continue  # A parameter for the accumulator's dtype is no input.
         for problem in review.while_compiling(dot, partial(_narrow_result, review, dot), dtypes):
             review.misdtyped.add(dot)
             yield problem

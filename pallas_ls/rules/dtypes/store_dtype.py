@@ -19,7 +19,7 @@ _CONVERTING = ("Ref.set", "Ref.swap", "jax.ref.set", "jax.ref.swap")
 
 
 def check(review: Review) -> Iterator[Problem]:
-    for store in review.operations("store", "atomic"):
+    for store in review.operations("store", "atomic", "plgpu.async_store_tmem"):
         ref, value = store.operands
         if ref.dtype is not value.dtype and not store.details.get("low_level"):
             dtypes = (ref.dtype, value.dtype)

@@ -120,10 +120,21 @@ class Review:
             return []
         reached = {p: found[p] for p in platforms if self.world(context, p).is_reachable()}
         problem = self._across_targets(context, reached, check)
+        if problem and self._has_other_backend(
+            subject if isinstance(subject, Launch) else context.launch
+        ):
+            problem = _at_most_warning(problem)
         if problem and isinstance(subject, Operation) and not is_live(subject):
             message = f"{problem.message} JAX will object once the result is used."
             problem = replace(_at_most_warning(problem), message=message)
         return [replace(problem, context=context)] if problem else []
+
+    def _has_other_backend(self, launch: Launch | None) -> bool:
+        """Whether an undecided condition sends the same launch to another back end too."""
+        if launch is None or not launch.context.conditional:
+            return False
+        twins = (other for other in self.trace.launches if other.site == launch.site)
+        return len({frozenset(p.backend for p in self.platforms(twin)) for twin in twins}) > 1
 
     def _across_targets(
         self, context: Context, found: dict[Platform, Problem | None], check: PlatformCheck
@@ -190,7 +201,7 @@ def _only_in_bfloat16(exact: World, check: Check, dtypes: Sequence[Value]) -> Pr
 def _shipping_worlds(exact: World, dtypes: Sequence[Value]) -> Iterator[World]:
     """With the default arguments; then without, under each setting of the options that matter."""
     yield World(exact.guards, exact.machine, BFLOAT16, defaults=True)
-    options = open_options(dtypes, exact)[:MAX_OPTIONS]
+    options = open_options(dtypes, World(exact.guards, exact.machine, BFLOAT16))[:MAX_OPTIONS]
     for outcomes in product((False, True), repeat=len(options)):
         guards = exact.guards | dict(zip(options, outcomes, strict=True))
         yield World(guards, exact.machine, BFLOAT16)

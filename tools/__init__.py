@@ -1,0 +1,1 @@
+"""Generators of the bundled tables, and the measures. Not part of the package."""
