@@ -61,7 +61,7 @@ class Evaluator(Paths):
         self.launch: Launch | None = None
         self.loop: Site | None = None
         self.caught = False
-        self.predicated = False
+        self.predicated: Site | None = None
         self.fusing = False
         self.x64: Value = False
         self.fuel = 0

@@ -36,8 +36,8 @@ class Context(NamedTuple):
     conditional: bool
     # The innermost traced loop or pipeline, or Python loop of unknown length.
     loop: Site | None
-    # Under `pl.when` or `lax.cond`, so only on some steps.
-    predicated: bool = False
+    # The innermost `pl.when` or `lax.cond`, under which code runs only on some steps.
+    predicated: Site | None = None
 
     def frames(self) -> Iterator[Frame]:
         """Innermost first."""

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from itertools import product
 
 from pallas_ls.analysis.dtypes import BFLOAT16, BOOL, FLOAT32, INT32, DType
@@ -9,6 +10,7 @@ from pallas_ls.analysis.operators import equal
 from pallas_ls.analysis.terms import (
     CALLER,
     DTYPE,
+    MACHINE,
     MISSING,
     OPAQUE,
     Apply,
@@ -129,6 +131,10 @@ class World:
             if isinstance(guard, Term):
                 found = self._compute(guard)
                 yield guard, None if not found or len(found) > 1 else bool(found[0]) is wanted
+
+    @cached_property
+    def asks_machine(self) -> bool:
+        return any(isinstance(guard, Term) and guard.rests_on & MACHINE for guard in self.guards)
 
     def is_reachable(self) -> bool:
         return all(holds is not False for _, holds in self.outcomes())

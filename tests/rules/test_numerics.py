@@ -28,6 +28,7 @@ def test_a_sum_across_the_grid(update):
     "body",
     [
         "o_ref[...] = x\no_ref[...] += x",
+        RESET.format("o_ref") + "    o_ref[...] += x",
         RESET.format("o_ref") + "o_ref[...] = jnp.maximum(o_ref[...], x)",
         RESET.format("o_ref") + "o_ref[pl.ds(pl.program_id(0) * 16, 16)] += x[:16]",
         "@pl.loop(0, 64)\ndef _(i):\n    o_ref[...] = x\n    o_ref[...] += x",

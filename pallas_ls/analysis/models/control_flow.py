@@ -33,7 +33,7 @@ def _when(ev: Evaluator, call: Call) -> Value:
             ev.emit("pl.when", (as_array(ev, condition),), None, call)
         # Only a Python bool keeps the body from being traced, and a term may be one.
         static = isinstance(condition, bool | Term) and not traced
-        with ev.using(predicated=ev.predicated or not isinstance(condition, bool)):
+        with ev.using(predicated=ev.predicated if isinstance(condition, bool) else call.site):
             taken = truth(ev, condition, call.site) if static else True
             ev.branch(taken, lambda: ev.apply(body, given.site), lambda: None)
 
@@ -67,7 +67,7 @@ def _cond(ev: Evaluator, call: Call) -> Value:
         operands = (call.kwargs["operand"],) if "operand" in call.kwargs else call.args[3:]
     as_array(ev, call.get(0, "pred")).escaped = True
     operands = _traced_tree(ev, tuple(operands))
-    with ev.using(predicated=True):
+    with ev.using(predicated=call.site):
         results = [ev.apply(branch, call.site, *operands) for branch in branches]
     if not results:
         return unknown()

@@ -113,7 +113,8 @@ class Review:
         for platform in platforms:
             world = self.world(context, platform)
             problem = self._try(context, world, partial(_on, check, platform), dtypes)
-            if problem is None and not self.settings.targets and world.is_reachable():
+            is_decisive = problem is None and not self.settings.targets
+            if is_decisive and (not world.asks_machine or world.is_reachable()):
                 return []
             found[platform] = problem
         if not any(found.values()):
@@ -189,13 +190,19 @@ def _only_in_bfloat16(exact: World, check: Check, dtypes: Sequence[Value]) -> Pr
             continue
         if check(shipped.with_floating(FLOAT32)):
             continue
-        chosen = {term for dtype in dtypes for term in subterms(dtype) if is_chosen_dtype(term)}
-        if any(may_limit(guard, chosen) for guard in shipped.undecided()):
+        chosen = [term for dtype in dtypes for term in subterms(dtype) if is_chosen_dtype(term)]
+        if any(may_limit(guard, set(chosen)) for guard in shipped.undecided()):
             return None
-        return replace(
-            _at_most_warning(problem), message=f"With bfloat16 inputs: {problem.message}"
-        )
+        names = [getattr(term, "name", "") for term in chosen if shipped.value(term) == BFLOAT16]
+        return replace(_at_most_warning(problem), message=f"{_premise(names)}: {problem.message}")
     return None
+
+
+def _premise(names: list[str]) -> str:
+    quoted = [f"`{name}`" for name in dict.fromkeys(names) if name and "`" not in name]
+    if not 0 < len(quoted) <= 2:
+        return "With bfloat16 inputs"
+    return f"If {' and '.join(quoted)} {'is' if len(quoted) == 1 else 'are'} bfloat16"
 
 
 def _shipping_worlds(exact: World, dtypes: Sequence[Value]) -> Iterator[World]:

@@ -70,7 +70,10 @@ def _repeats(review: Review, store: Operation) -> bool:
     resets = [other.context for other in stores if not _adds_to(other.operands[1], ref)]
     on_first_step = any(reset.predicated for reset in resets)
     before_loop = context.loop is not None and any(reset.loop != context.loop for reset in resets)
-    every_step = any(not reset.predicated and reset.loop == context.loop for reset in resets)
+    every_step = any(
+        reset.predicated in (None, context.predicated) and reset.loop == context.loop
+        for reset in resets
+    )
     return (on_first_step or before_loop) and not every_step
 
 
