@@ -30,14 +30,18 @@ RECURSION_LIMIT = 6000
 _WORD = re.compile(r"\w+")
 
 
-def evaluate(module: Module, importer: Importer | None = None) -> Trace:
+def evaluate(
+    module: Module,
+    importer: Importer | None = None,
+    evaluator: Callable[[Module, Importer | None], Evaluator] = Evaluator,
+) -> Trace:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
-    return _Program(module, importer).run()
+    return _Program(module, evaluator(module, importer)).run()
 
 
 class _Program:
-    def __init__(self, module: Module, importer: Importer | None) -> None:
-        self.ev = Evaluator(module, importer)
+    def __init__(self, module: Module, ev: Evaluator) -> None:
+        self.ev = ev
         self.ev.try_uncalled = self._try_uncalled
         self.module = module
         self.fuel = FUEL_PER_MODULE
