@@ -76,6 +76,8 @@ ACCEPTED = [
     (TPU, "int8", "x + x.astype(jnp.int32)"),
     (TPU, "int8", "x + 0"),
     (TPU, "int8", "x - x"),
+    (TPU, "int8", "(x // x) ** 2"),
+    (TPU, "int8", "(t := lax.fori_loop(0, 3, lambda i, c: c & y, -x)) ^ t"),
     (TPU, "int8", "jnp.ones_like(x) + 2"),
     (TPU, "int8", "(t := x * 2) // t"),
     (TPU, "int16", "x + x.sum(axis=1, keepdims=True)"),
@@ -250,3 +252,31 @@ def test_the_fuser_really_lacks_the_listed_rules():
     """
     verdict = judge(dedent(script), GPU)
     assert verdict.ok, verdict.error
+
+
+LANE = """
+def kernel(x_ref, o_ref):
+    x = {}
+    v = {}
+    o_ref[...] = x + v
+
+def main():
+    x = jnp.ones((64, 128), jnp.float32)
+    lane = plgpu.CompilerParams(lowering_semantics=plgpu.LoweringSemantics.Lane)
+    out = jax.ShapeDtypeStruct(x.shape, x.dtype)
+    return plgpu.kernel(kernel, out_type=out, compiler_params=lane)(x)
+"""
+TILED = "plgpu.load(x_ref, layout=plgpu.Layout.WGMMA, optimized=False)"
+ROW_MAXIMA = "lax.broadcast_in_dim((x * 2).max(axis=1), x.shape, [0])"
+
+
+@pytest.mark.parametrize(
+    ("load", "reduction"),
+    [
+        ("x_ref[...]", f"{ROW_MAXIMA}  # error: strided-reduction"),
+        (TILED, ROW_MAXIMA),
+        (f"{TILED} + jnp.zeros((64, 128))", ROW_MAXIMA),
+    ],
+)
+def test_only_a_tiled_value_is_reduced_along_an_axis(load, reduction):
+    confirm(LANE.format(load, reduction), GPU)

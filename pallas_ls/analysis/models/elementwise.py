@@ -33,6 +33,10 @@ def _inexact_numeric(x64: bool, dtype: DType) -> DType:
     return promotion.promote(x64, dtype, promotion.weak(x64, "float"))
 
 
+def _at_least_integer(x64: bool, dtype: DType) -> DType:
+    return promotion.promote(x64, dtype, promotion.weak(x64, "int"))
+
+
 def _strong_inexact(x64: bool, dtype: DType) -> DType:
     """For a function with constants of its own, which are not weak."""
     return promotion.strong(promotion.inexact(x64, dtype))
@@ -58,7 +62,7 @@ _REAL_FUNCTIONS = (
 )
 # Their result is that of a float operand, and is not modelled for any other.
 _ACTIVATIONS = (
-    "jax.nn. relu relu6 silu swish elu celu selu softplus soft_sign log_sigmoid mish"
+    "jax.nn. relu6 silu swish elu celu selu softplus soft_sign log_sigmoid mish"
     " hard_sigmoid hard_silu hard_swish hard_tanh squareplus"
 )
 # The rule for the result's dtype, the number of array operands, and the functions.
@@ -90,6 +94,7 @@ FUNCTIONS: list[tuple[DTypeRule, int, str]] = [
     (promotion.inexact, 2, "jnp. true_divide divide arctan2 atan2 logaddexp copysign"),
     (promotion.inexact, 2, "jnp. hypot nextafter"),
     (_inexact_real, 1, "jnp.fabs"),
+    (_at_least_integer, 1, "jax.nn.relu"),
     (_inexact_numeric, 1, "jax.nn. leaky_relu"),
     (_boolean, 1, "jnp. logical_not isnan isinf isfinite isposinf isneginf signbit"),
     (_boolean, 1, "lax.is_finite"),

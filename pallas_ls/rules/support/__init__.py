@@ -11,6 +11,7 @@ from pallas_ls.rules.support import (
     no_promotion,
     operand_kind,
     operation_dtype,
+    strided_reduction,
     unsupported_dtype,
 )
 
@@ -24,4 +25,5 @@ RULES: list[ModuleType] = [
     bitcast_width,
     matmul_operands,
     fuser_operation,
+    strided_reduction,
 ]

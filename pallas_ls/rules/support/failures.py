@@ -24,7 +24,7 @@ from pallas_ls.index.support import (
 from pallas_ls.rules.framework.provenance import upstream
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import backend_name, one_of
-from pallas_ls.rules.support.folding import may_be_folded, note_constants
+from pallas_ls.rules.support.folding import cancels, may_be_folded, note_constants
 from pallas_ls.rules.support.uses import Trust, Use, uses
 from pallas_ls.settings import Version
 
@@ -122,10 +122,16 @@ def _find_suspects(review: Review) -> _Suspects:
             names = tuple(dtype.name for dtype in use.dtypes)
             where = by_launch[launch], review.version
             found = _refusals(use.rows, names, use.trust, *where)
-            if found and use.trust is Trust.ALL and may_be_folded(operation):
+            if (
+                found
+                and use.trust is Trust.ALL
+                and may_be_folded(operation, review.trace.operations)
+            ):
                 found = _refusals(use.rows, names, Trust.BEFORE_FOLDING, *where)
             if found:
                 suspects.setdefault(operation, []).append((use, found))
+        if operation.result and cancels(operation):
+            constants.add(operation.result)
     return suspects
 
 
@@ -141,7 +147,7 @@ def _refusal(
     rows: Names, dtypes: Names, trust: Trust, platform: Platform, version: Version
 ) -> _Refusal | None:
     verdicts = [verdict(row, dtypes or ("float32",), platform, version) for row in rows]
-    failed = [one for one in verdicts if one and not one.works and _counts(one, trust)]
+    failed = [one for one in verdicts if one and not one.works and _counts(one, trust, platform)]
     if len(failed) < len(rows):
         return None
     first, name = failed[0], rows[0].partition(":")[0]
@@ -160,7 +166,10 @@ def _refusal(
     return _Refusal(Reason.PRIMITIVE if first.missing_primitive else Reason.OPERATION, first, 0)
 
 
-def _counts(failure: Verdict, trust: Trust) -> bool:
+def _counts(failure: Verdict, trust: Trust, platform: Platform) -> bool:
+    if trust is Trust.BEFORE_FOLDING and platform.semantics == "warpgroup":
+        # Here the lowering itself folds, before it turns to the dtypes.
+        return failure.stage is Stage.TRACE or failure.missing_primitive is not None
     if trust is Trust.PRIMITIVE:
         return failure.missing_primitive is not None
     return trust is Trust.ALL or failure.stage in (Stage.TRACE, Stage.LOWER)

@@ -1,5 +1,7 @@
 """What the compiler may work out or cancel before it meets a dtype that it lacks."""
 
+from collections.abc import Iterable
+
 from pallas_ls.analysis.terms import MISSING, Value
 from pallas_ls.analysis.trace import Operation
 from pallas_ls.analysis.values import Array
@@ -31,7 +33,7 @@ def note_constants(operation: Operation, constants: set[Array]) -> None:
         constants.add(operation.result)
 
 
-def may_be_folded(operation: Operation) -> bool:
+def may_be_folded(operation: Operation, operations: Iterable[Operation]) -> bool:
     """Whether it is trivial, or nothing that is stored may depend on it, as in `y - y`."""
     if operation.result is None:
         return False
@@ -40,7 +42,9 @@ def may_be_folded(operation: Operation) -> bool:
     pending, seen, was_ignored = [operation.result], set(), False
     for array in pending:
         if array.escaped:
-            return False
+            # It was lost from sight, as in a loop's carry, and so may reach any cancellation.
+            launch = operation.context.launch
+            return any(other.context.launch is launch and cancels(other) for other in operations)
         for user in array.users:
             if _ignores(user, array):
                 was_ignored = True
@@ -57,7 +61,13 @@ def _ignores(user: Operation, array: Array) -> bool:
         return array is user.operands[0] and _alike(*user.operands[1:])
     if user.name in _PRODUCTS and any(operand.constant == 0 for operand in user.operands):
         return True
-    return _has_twins(user) and user.name not in _DOUBLING and not user.name.endswith(_IDEMPOTENT)
+    return cancels(user)
+
+
+def cancels(operation: Operation) -> bool:
+    """Whether the result may be the same for every input, as that of `x - x` is."""
+    name = operation.name
+    return name not in _DOUBLING and not name.endswith(_IDEMPOTENT) and _has_twins(operation)
 
 
 def _has_twins(operation: Operation) -> bool:

@@ -39,6 +39,7 @@ _RECORDS = {
     Backend.TRITON: {"unsupported dtypes": "triton-boolean-extremum", "": "triton-operation-dtype"},
     Backend.MOSAIC_GPU: {"": "mosaic-gpu-8bit-arithmetic"},
 }
+_E4M3, _FNUZ = "float8_e4m3fn", "float8_e4m3fnuz"
 _LOGICAL = {
     **dict.fromkeys(("maximum", "max"), "logical_or"),
     **dict.fromkeys(("minimum", "min"), "logical_and"),
@@ -54,7 +55,8 @@ def _describe(review: Review, failure: Failure) -> Problem | None:
     if dtype is None:
         return None
     names = tuple(one.name for one in use.dtypes)
-    if use.name == "cast" and platform.backend is Backend.TRITON and "e4m3" in "".join(names):
+    is_fp8 = _FNUZ in names or (_E4M3 in names and platform.target == "sm_80")
+    if use.name == "cast" and platform.backend is Backend.TRITON and is_fp8:
         return None  # That is the rule fp8-cast.
     who, elsewhere = refuser(use.rows[0], names, platform, review.version)
     if use.name == "cast":
