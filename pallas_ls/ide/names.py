@@ -40,13 +40,14 @@ class Names:
     """Answers for one version of a file."""
 
     def __init__(self, module: Module, importer: Importer) -> None:
-        self._module, self._importer = module, importer
+        self.module, self._importer = module, importer
         self._scopes: dict[Module | Site, Bindings] = {}
         self._steps = 0
 
     def api_name_at(self, offset: int) -> ApiName | None:
         self._steps = 0
-        sites = _sites_around(self._module, offset)
+        on_word = re.match(r"\w", self.module.source.text[offset : offset + 1])
+        sites = _sites_around(self.module, offset) if on_word else []
         if not sites:
             return None
         site, scopes, keyword = sites[-1], _scopes_of(sites), None
@@ -57,7 +58,7 @@ class Names:
                 span = Span(span.end - len(name), span.end)
                 found = self._value(site, scopes)
             case ast.Name(name, ast.Store()):
-                own = self._bindings(scopes[-1] if scopes else self._module).get(name, [])
+                own = self._bindings(scopes[-1] if scopes else self.module).get(name, [])
                 found = self._first([b for b in own if b.site in sites], scopes)
             case ast.Name():
                 found = self._value(site, scopes)
@@ -65,10 +66,22 @@ class Names:
                 keyword, span = name, Span(span.start, span.start + len(name))
                 found = self._value(site.at(parent.func), scopes)
             case ast.alias() as alias if isinstance(parent, ast.Import | ast.ImportFrom):
-                found = self._import(self._module, imported_by(parent, alias))
+                found = self._import(self.module, imported_by(parent, alias))
         if isinstance(found, str) and is_kernel_api(found) and span.start <= offset < span.end:
             return ApiName(found, span, keyword)
         return None
+
+    def library_path(self, chain: list[str], offset: int) -> str | None:
+        """The import path of `a.b.c` written at the offset, in a statement that need not parse."""
+        self._steps = 0
+        # A broken statement's stand-in starts where it does, or after its `@`.
+        broken = (span.start + 1 for span in self.module.broken if span.start <= offset < span.end)
+        offset = next(broken, offset)
+        scopes = _scopes_of(_sites_around(self.module, offset))
+        found = self._lookup(chain[0], self.module, offset, scopes)
+        for name in chain[1:]:
+            found = self._member(found, name)
+        return found if isinstance(found, str) else None
 
     def _value(self, site: Site, scopes: list[Site]) -> _Object:
         self._steps += 1
@@ -76,24 +89,24 @@ class Names:
             return None
         match site.node:
             case ast.Name(name):
-                return self._lookup(name, site, scopes)
+                return self._lookup(name, site.module, site.span.start, scopes)
             case ast.Attribute(owner, name):
                 return self._member(self._value(site.at(owner), scopes), name)
         return None
 
-    def _lookup(self, name: str, use: Site, scopes: list[Site]) -> _Object:
+    def _lookup(self, name: str, module: Module, offset: int, scopes: list[Site]) -> _Object:
         for depth in range(len(scopes), -1, -1):
             scope, innermost = scopes[depth - 1] if depth else None, depth == len(scopes)
             is_class = scope is not None and isinstance(scope.node, ast.ClassDef)
             if is_class and not innermost:
                 continue
-            bindings = self._bindings(scope or use.module).get(name, [])
-            earlier = [b for b in bindings if b.site.span.end <= use.span.start]
+            bindings = self._bindings(scope or module).get(name, [])
+            earlier = [b for b in bindings if b.site.span.end <= offset]
             if innermost and earlier:
                 return self._first(earlier, scopes)
             if bindings and not is_class:
                 return None if innermost else self._first(bindings, scopes[:depth])
-        return self._starred(use.module, name)
+        return self._starred(module, name)
 
     def _first(self, bindings: list[Binding], scopes: list[Site]) -> _Object:
         """Of those that may be in force, as in `try: import ... except: name = None`."""
@@ -107,8 +120,8 @@ class Names:
 
     def _import(self, importer: Module, imported: Imported) -> _Object:
         name, level, member = imported
-        is_jax = not level and name.partition(".")[0] == "jax"
-        module = name if is_jax else self._importer(importer, name, level)
+        is_library = not level and name.partition(".")[0] in ("jax", "functools")
+        module = name if is_library else self._importer(importer, name, level)
         return self._member(module, member) if member else module
 
     def _member(self, owner: _Object, name: str) -> _Object:
@@ -144,10 +157,8 @@ class Names:
 
 
 def _sites_around(module: Module, offset: int) -> list[Site]:
-    """From the top-level statement to the innermost node. None of them, off a word."""
+    """From the top-level statement to the innermost node."""
     text = module.source.text
-    if not re.match(r"\w", text[offset : offset + 1]):
-        return []
     block, (row, column) = module.block_at(offset), module.source.position(offset)
     before = text[offset - column : offset].encode(errors="surrogatepass")
     place = row - block.first_row + 1, len(before)

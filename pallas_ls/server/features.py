@@ -9,6 +9,7 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from pallas_ls.server.session import Session
+from pallas_ls.server.typing_help import COMPLETION_OPTIONS, SIGNATURE_OPTIONS
 
 _HANDLERS: dict[str, Callable[[Session, Any], Any]] = {
     types.INITIALIZED: Session.initialized,
@@ -19,9 +20,13 @@ _HANDLERS: dict[str, Callable[[Session, Any], Any]] = {
     types.TEXT_DOCUMENT_DID_CLOSE: Session.did_close,
     types.TEXT_DOCUMENT_CODE_ACTION: Session.code_action,
     types.TEXT_DOCUMENT_HOVER: Session.hover,
+    types.TEXT_DOCUMENT_COMPLETION: Session.completion,
+    types.TEXT_DOCUMENT_SIGNATURE_HELP: Session.signature_help,
 }
 _OPTIONS = {
     types.TEXT_DOCUMENT_CODE_ACTION: types.CodeActionOptions([types.CodeActionKind.QuickFix]),
+    types.TEXT_DOCUMENT_COMPLETION: COMPLETION_OPTIONS,
+    types.TEXT_DOCUMENT_SIGNATURE_HELP: SIGNATURE_OPTIONS,
 }
 
 

@@ -17,6 +17,8 @@ from pallas_ls.server.documents import Document
 from pallas_ls.server.editor_settings import SECTION, editor_options, section_of
 from pallas_ls.server.positions import Positions
 from pallas_ls.server.replies import SOURCE, Replies
+from pallas_ls.server.typing_help import TypingHelp
+from pallas_ls.settings import Version
 from pallas_ls.workspace.memory import collect_recent_garbage
 from pallas_ls.workspace.workspace import Report, Workspace
 
@@ -28,6 +30,7 @@ class Session:
         self._server, self._client = server, params.capabilities
         self._positions = Positions(server.workspace.position_encoding or "utf-16")
         self._replies = Replies(self._client, self._positions)
+        self._typing_help = TypingHelp(self._client, self._positions)
         self._workspace = Workspace()
         self._documents: dict[str, Document] = {}
         self._unpublished: set[str] = set()
@@ -96,16 +99,34 @@ class Session:
             return None
         file = report.file  # The document may move on while jedi works.
         offset = self._positions.offset(file.source, params.position)
-        document.names = document.names or Names(file.module, self._workspace.files.import_module)
-        name, docs = document.names.api_name_at(offset), Docs()
+        name, docs = self._names(document).api_name_at(offset), Docs()
         if name and not name.keyword and (jax := self._workspace.installation(file)):
             if (jax, name.path) not in self._docs:
                 work = self._jedi.submit(read_docs, jax.site_packages, name.path)
                 self._docs[jax, name.path] = asyncio.wrap_future(work)
             # Shielded, so that a cancelled hover still fills the cache.
             docs = await asyncio.shield(self._docs[jax, name.path])
-        answer = hover(report.findings, offset, name, docs)
+        answer = hover(report.findings, offset, name, docs, report.settings.jax_version)
         return self._replies.hover(file.source, answer) if answer else None
+
+    def completion(self, params: types.CompletionParams) -> list[types.CompletionItem] | None:
+        known = self._names_and_version(params.text_document.uri)
+        return self._typing_help.completion(*known, params.position) if known else None
+
+    def signature_help(self, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
+        known = self._names_and_version(params.text_document.uri)
+        return self._typing_help.signature(*known, params.position) if known else None
+
+    def _names_and_version(self, uri: str) -> tuple[Names, Version] | None:
+        document = self._documents.get(uri)
+        if not document or (settings := self._report(document).settings) is None:
+            return None
+        return self._names(document), settings.jax_version
+
+    def _names(self, document: Document) -> Names:
+        if document.names is None:
+            document.names = Names(document.file.module, self._workspace.files.import_module)
+        return document.names
 
     async def _ask_for_settings(self) -> None:
         if get_capability(self._client, "workspace.configuration"):
