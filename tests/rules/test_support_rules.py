@@ -76,6 +76,8 @@ ACCEPTED = [
     (TPU, "int8", "x + x.astype(jnp.int32)"),
     (TPU, "int8", "x + 0"),
     (TPU, "int8", "x - x"),
+    (TPU, "int16", "jnp.minimum((x - x) * y, 7)"),
+    (TPU, "int32", "(t := x @ y) - t"),
     (TPU, "int8", "(x // x) ** 2"),
     (TPU, "int8", "(t := lax.fori_loop(0, 3, lambda i, c: c & y, -x)) ^ t"),
     (TPU, "int8", "jnp.ones_like(x) + 2"),

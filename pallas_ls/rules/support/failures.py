@@ -24,7 +24,7 @@ from pallas_ls.index.support import (
 from pallas_ls.rules.framework.provenance import upstream
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import backend_name, one_of
-from pallas_ls.rules.support.folding import cancels, may_be_folded, note_constants
+from pallas_ls.rules.support.folding import may_be_folded, note_constants
 from pallas_ls.rules.support.uses import Trust, Use, uses
 from pallas_ls.settings import Version
 
@@ -130,8 +130,6 @@ def _find_suspects(review: Review) -> _Suspects:
                 found = _refusals(use.rows, names, Trust.BEFORE_FOLDING, *where)
             if found:
                 suspects.setdefault(operation, []).append((use, found))
-        if operation.result and cancels(operation):
-            constants.add(operation.result)
     return suspects
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pallas_ls.analysis.terms import MISSING, Value
 from pallas_ls.analysis.trace import Operation
 from pallas_ls.analysis.values import Array
+from pallas_ls.rules.framework.provenance import upstream
 
 _NEVER_CONSTANT = ("load", "carry", "loop_index", "branches", "atomic")
 _PRODUCTS = ("jnp.multiply", "lax.mul", "jnp.bitwise_and", "lax.bitwise_and")
@@ -39,12 +40,14 @@ def may_be_folded(operation: Operation, operations: Iterable[Operation]) -> bool
         return False
     if _has_twins(operation) and operation.name not in _DOUBLING:
         return True
+    if any(map(_cancels, upstream(operation.operands))):
+        return True  # It may be computed from a constant.
     pending, seen, was_ignored = [operation.result], set(), False
     for array in pending:
         if array.escaped:
             # It was lost from sight, as in a loop's carry, and so may reach any cancellation.
             launch = operation.context.launch
-            return any(other.context.launch is launch and cancels(other) for other in operations)
+            return any(other.context.launch is launch and _cancels(other) for other in operations)
         for user in array.users:
             if _ignores(user, array):
                 was_ignored = True
@@ -61,10 +64,10 @@ def _ignores(user: Operation, array: Array) -> bool:
         return array is user.operands[0] and _alike(*user.operands[1:])
     if user.name in _PRODUCTS and any(operand.constant == 0 for operand in user.operands):
         return True
-    return cancels(user)
+    return _cancels(user)
 
 
-def cancels(operation: Operation) -> bool:
+def _cancels(operation: Operation) -> bool:
     """Whether the result may be the same for every input, as that of `x - x` is."""
     name = operation.name
     return name not in _DOUBLING and not name.endswith(_IDEMPOTENT) and _has_twins(operation)

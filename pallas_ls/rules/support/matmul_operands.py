@@ -17,6 +17,7 @@ from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import spelled
 from pallas_ls.rules.support.failures import can_hold, capitalised, refuser, works
+from pallas_ls.rules.support.folding import may_be_folded
 from pallas_ls.rules.support.widening import cast_operands, nested, restore
 from pallas_ls.source.edits import Edit
 from pallas_ls.source.text import Span
@@ -59,6 +60,10 @@ def _refused(review: Review, dot: Operation, world: World, platform: Platform) -
     if product is None or precision is None or not _is_ours(review, dot, world, platform):
         return None
     plain = verdict(product.row, product.key, platform, review.version)
+    is_early = plain is not None and plain.stage is Stage.LOWER
+    may_fail = precision or (plain and not plain.works)
+    if may_fail and not is_early and may_be_folded(dot, review.trace.operations):
+        return None
     if precision and product.row != "pltriton.dot":
         exact = verdict(f"dot:{precision}", product.key, platform, review.version)
         if exact is None or exact.works or exact.stage is Stage.TRACE:
