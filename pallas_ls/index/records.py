@@ -118,7 +118,7 @@ def _record(record_id: str, table: dict[str, Any]) -> Record:
     values = {}
     for name, value in table.items():
         try:
-            values[name] = _field_value(name, value)
+            values[name] = field_value(name, value)
         except (ValueError, re.error) as error:
             raise ValueError(f"field `{name}`: {error}") from error
     kind = values.get("kind", Kind.ERROR)
@@ -130,7 +130,8 @@ def _record(record_id: str, table: dict[str, Any]) -> Record:
     return Record(id=record_id, **values)
 
 
-def _field_value(name: str, value: Any) -> Any:
+def field_value(name: str, value: Any) -> Any:
+    """As a record holds it. Raises `ValueError` or `re.error` if it does not suit the field."""
     if name not in _FIELDS:
         raise ValueError("not a field of a record")
     _check_type(_FIELDS[name].type, value)

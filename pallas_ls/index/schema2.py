@@ -1,13 +1,14 @@
 """Schema 2, the JSON form in which records are exchanged."""
 
 from pallas_ls.index.records import Kind, Record
+from pallas_ls.index.team import TeamRecord
 
 _ERROR_TYPES = {Kind.ERROR: "exception", Kind.DEPRECATION: "warning", Kind.NUMERICAL_RISK: None}
 
 
 def to_schema2(record: Record) -> dict[str, object]:
     """A field for which a record holds no fact is null or empty. `sourceCode` is left out."""
-    return {
+    fields: dict[str, object] = {
         "id": record.id,
         "repo": "jax-ml/jax",
         "slug": record.id,
@@ -37,3 +38,6 @@ def to_schema2(record: Record) -> dict[str, object]:
         "analyzedAt": None,
         "schemaVersion": 2,
     }
+    if isinstance(record, TeamRecord):
+        fields |= {"repo": None} | {k: v for k, v in record.original.items() if k in fields and v}
+    return fields

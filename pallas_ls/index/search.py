@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from pallas_ls.index.api_paths import short_name
-from pallas_ls.index.error_text import likely_messages, printed_lines
+from pallas_ls.index.error_text import likely_messages, printed
+from pallas_ls.index.failure import Failure, failure_at
 from pallas_ls.index.notes import all_notes, note_for
-from pallas_ls.index.records import Record
+from pallas_ls.index.patterns import Hit, find, find_within_limit, fixed_length
+from pallas_ls.index.records import Kind, Record
+from pallas_ls.index.team import TeamRecord
 
 _NAME = re.compile(r"[`@]?([\w.-]{1,200})(?:\(\))?`?")
 # What `from PACKAGE import MODULE` leaves out of a path.
@@ -21,7 +24,6 @@ _OTHER_MEANINGS = {
     "plt": "pltriton",
     "pl_triton": "pltriton",
 }
-_REGEX_SYNTAX = re.compile(r"\\[A-Za-z]|(?<!\\)(?:\[.*?\]|\{.*?\}|\|[^)]*|\(\?.|[\\.*+?^$()])")
 
 
 class Basis(Enum):
@@ -40,30 +42,38 @@ class Answer:
     basis: Basis
     records: Sequence[Record] = ()
     names: Sequence[str] = ()
+    failure: Failure = field(default_factory=Failure)
+    problems: Sequence[str] = ()
 
 
 def search(query: str, records: Sequence[Record]) -> Answer:
-    lines = printed_lines(query)
-    text = " ".join(lines)  # Undoes a terminal's wrapping.
+    lines, readings = printed(query)
+    text = readings[0]
     name = found[1] if (found := _NAME.fullmatch(text)) else None
     if name and (coded := _with_code(name.lower(), records)):
         return Answer(Basis.CODE, coded)
     if name and (apis := _apis_named(name, _known_apis(records))):
         return Answer(Basis.API, [r for r in records if set(apis) & set(r.apis)], apis)
-    if matching := _matching(text, records):
-        return Answer(Basis.ERROR, matching)
+    hits, problems = _hits(readings, records)
+    if hits:
+        best = sorted(hits, key=lambda record: _rank(record, readings[hits[record].text]))
+        reading, offset = hits[best[0]]
+        return Answer(Basis.ERROR, best, (), failure_at(readings[reading], offset), problems)
 
     from pallas_ls.index.near import near_names, near_records
 
     if name:
         codes = {code for record in records for code in (record.id, record.rule) if code}
         if names := near_names(short_name(name), codes | _known_apis(records)):
-            return Answer(Basis.NO_MATCH, names=names)
-    return Answer(Basis.NO_MATCH, near_records(likely_messages(lines), records))
+            return Answer(Basis.NO_MATCH, names=names, problems=problems)
+    near = near_records(likely_messages(lines), records)
+    return Answer(Basis.NO_MATCH, near, (), failure_at(text, None), problems)
 
 
 def _with_code(code: str, records: Sequence[Record]) -> list[Record]:
-    found = [record for record in records if code in (record.id, record.rule)]
+    found = [
+        record for record in records if code in (record.id.lower(), (record.rule or "").lower())
+    ]
     return sorted(found, key=lambda record: record.id != code)
 
 
@@ -86,12 +96,27 @@ def _apis_named(name: str, known: Collection[str]) -> list[str]:
     return [note.name for note in map(note_for, spellings) if note][:1]
 
 
-def _matching(text: str, records: Sequence[Record]) -> list[Record]:
-    """A cause comes before its wrapper, and a longer pattern before a shorter one."""
+def _hits(
+    readings: Sequence[str], records: Sequence[Record]
+) -> tuple[dict[Record, Hit], list[str]]:
+    """The records that match, and a line on each whose pattern could not be tried."""
+    patterns = [r.pattern for r in records if r.pattern and isinstance(r, TeamRecord)]
+    limited = find_within_limit(patterns, readings)
+    hits, problems = {}, []
+    for record in (record for record in records if record.pattern):
+        if not isinstance(record, TeamRecord):
+            hit = find(record.pattern, readings)
+        elif (hit := limited.get(record.pattern)) is None and record.pattern not in limited:
+            name = "messagePattern" if record.original else "pattern"
+            problems.append(f"{record.path}: field `{name}`: ran out of time, and was skipped")
+        if hit:
+            hits[record] = hit
+    return hits, problems
 
-    def rank(record: Record) -> tuple[bool, int, int, int]:
-        fixed_text = _REGEX_SYNTAX.sub("", record.pattern)
-        seen = sum(clue in text for clue in record.clues)
-        return record.wraps_cause, -len(fixed_text), -seen, bool(record.clues)
 
-    return sorted((r for r in records if r.pattern and re.search(r.pattern, text)), key=rank)
+def _rank(record: Record, text: str) -> tuple[int, ...]:
+    """An error before a warning, a cause before its wrapper, a long pattern before a short one."""
+    seen = sum(clue in text for clue in record.clues)
+    is_warning = record.kind is Kind.DEPRECATION
+    length = fixed_length(record.pattern)
+    return is_warning, record.wraps_cause, -length, -seen, bool(record.clues)

@@ -12,6 +12,7 @@ _KEYS = {
     "python": "python",
     "select": "select",
     "ignore": "ignore",
+    "records": "records",
 }
 _FOR_THE_CLIENT = ("path", "trace")
 
@@ -27,6 +28,8 @@ def editor_options(section: object, root: Path | None) -> tuple[Options, list[st
         if key == "python" and root and isinstance(value, str) and value:
             value = value.replace("${workspaceFolder}", str(root))
             value = str(root / value) if (root / value).exists() else value
+        if key == "records" and root and isinstance(value, str) and value[:1] not in ("", "~"):
+            value = str(root / value.replace("${workspaceFolder}", str(root)))
         try:
             if key not in _FOR_THE_CLIENT:
                 options = read_options({key: value}, _KEYS).over(options)

@@ -8,6 +8,7 @@ from typing import Any
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
+from pallas_ls.server.explaining import EXPLAIN
 from pallas_ls.server.session import Session
 from pallas_ls.server.typing_help import COMPLETION_OPTIONS, SIGNATURE_OPTIONS
 
@@ -40,6 +41,10 @@ def create_server() -> LanguageServer:
             # pygls's own handlers keep a second copy of each document, and leak a future an edit.
             server.protocol.fm.builtin_features.pop(method, None)
             server.feature(method, _OPTIONS.get(method))(_bound(handler, session))
+
+        @server.command(EXPLAIN)
+        async def explain(*arguments: object) -> object:
+            return await session.explaining.explain(arguments)
 
     return server
 

@@ -13,8 +13,10 @@ from pallas_ls.ide.actions import quick_fixes
 from pallas_ls.ide.hover import hover
 from pallas_ls.ide.installed_docs import Docs, read_docs
 from pallas_ls.ide.names import Names
+from pallas_ls.ide.team_hover import with_team_records
 from pallas_ls.server.documents import Document
 from pallas_ls.server.editor_settings import SECTION, editor_options, section_of
+from pallas_ls.server.explaining import Explaining
 from pallas_ls.server.positions import Positions
 from pallas_ls.server.replies import SOURCE, Replies
 from pallas_ls.server.typing_help import TypingHelp
@@ -38,6 +40,7 @@ class Session:
         self._jedi = ThreadPoolExecutor(1)
         self._docs: dict[tuple[object, str], asyncio.Future[Docs]] = {}
         self._root = Path(server.workspace.root_path) if server.workspace.root_path else None
+        self.explaining = Explaining(self._workspace.configuration, self._root, self._warn_once)
         options = params.initialization_options
         self._initial_section = section_of(options) or options
         self._configure(None)
@@ -107,6 +110,8 @@ class Session:
             # Shielded, so that a cancelled hover still fills the cache.
             docs = await asyncio.shield(self._docs[jax, name.path])
         answer = hover(report.findings, offset, name, docs, report.settings.jax_version)
+        if name and not name.keyword:
+            answer = with_team_records(answer, name, self.explaining.team_records(file.path))
         return self._replies.hover(file.source, answer) if answer else None
 
     def completion(self, params: types.CompletionParams) -> list[types.CompletionItem] | None:

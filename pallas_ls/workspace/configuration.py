@@ -1,6 +1,7 @@
 """Works out the options in force for a file."""
 
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ _PROJECT_KEYS = {
     "jax-version": "jax_version",
     "select": "select",
     "ignore": "ignore",
+    "records": "records",
 }
 
 
@@ -50,6 +52,13 @@ class Configuration:
             project = Options()
         return self.flags.over(directives).over(project).over(self.editor), problems
 
+    def records_folder(self, inside: Path | None) -> tuple[Path | None, list[str]]:
+        """The team's records for the files of a folder, and what is wrong with its settings."""
+        project = self._project_options(inside and inside / "pyproject.toml")
+        if isinstance(project, Problem):
+            return self.flags.over(self.editor).records, [project.message]
+        return self.flags.over(project).over(self.editor).records, []
+
     def _project_options(self, path: Path | None) -> Options | Problem:
         for folder in path.parents if path else ():
             if (found := self._pyprojects.get(folder / "pyproject.toml")) is not None:
@@ -69,6 +78,7 @@ def _read_pyproject(path: Path) -> Options | Problem | None:
             return None
         if not isinstance(section, dict):
             raise SettingsError("tool.pallas-ls must be a table")
-        return read_options(section, _PROJECT_KEYS)
+        options = read_options(section, _PROJECT_KEYS)
+        return replace(options, records=options.records and path.parent / options.records)
     except (OSError, UnicodeError, tomllib.TOMLDecodeError, SettingsError) as error:
         return Problem(f"{path}: {error}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
@@ -21,6 +22,7 @@ class Options:
     select: frozenset[str] | None = None
     ignore: frozenset[str] | None = None
     python: Path | None = None
+    records: Path | None = None
 
     def over(self, weaker: Options) -> Options:
         names = (field.name for field in fields(self))
@@ -81,4 +83,5 @@ _READERS: dict[str, Callable[[str, object], object]] = {
     "select": _codes,
     "ignore": _codes,
     "python": _python,
+    "records": lambda key, value: Path(os.path.expanduser(_string(key, value))),
 }

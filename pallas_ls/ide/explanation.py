@@ -1,0 +1,126 @@
+"""What `explain` answers, as text and as JSON, for the command line and the server alike."""
+
+import textwrap
+from collections.abc import Sequence
+
+from pallas_ls.index.failure import Failure
+from pallas_ls.index.notes import note_for
+from pallas_ls.index.records import Record
+from pallas_ls.index.schema2 import to_schema2
+from pallas_ls.index.search import Answer, Basis
+from pallas_ls.index.team import TeamRecord
+
+_WIDTH = 88
+_INDENT = "    "
+
+
+def answer_json(answer: Answer) -> list[dict[str, object]]:
+    """Schema-2 records, best first. The first also carries what the query's own text says."""
+    label = {"nearMatch": True} if answer.basis is Basis.NO_MATCH else {}
+    records = [to_schema2(record) | label for record in answer.records]
+    if records and answer.basis is Basis.ERROR:
+        records[0] |= failure_json(answer.failure)
+    return records
+
+
+def failure_json(failure: Failure) -> dict[str, object]:
+    return {
+        "userLocations": [
+            {"filename": file, "row": row, "column": column} for file, row, column in failure.places
+        ],
+        "cause": failure.cause,
+        "mlirTypes": dict(failure.spellings),
+    }
+
+
+def answer_text(answer: Answer) -> str:
+    records = answer.records
+    match answer.basis:
+        case Basis.CODE:
+            parts = [f"\n\n{'-' * _WIDTH}\n\n".join(map(record_text, records))]
+        case Basis.API:
+            parts = [*map(_api_text, answer.names), _listing("Related records", records)]
+        case Basis.ERROR:
+            parts = [
+                record_text(records[0]),
+                _failure_text(answer.failure),
+                _listing("Also matching", records[1:]),
+            ]
+        case Basis.NO_MATCH:
+            parts = [
+                "No record or API name matches.",
+                _block("Near matches, by spelling only", "\n".join(answer.names)),
+                _listing("Near matches, which may be about another error", records),
+                _failure_text(answer.failure),
+            ]
+    return _paragraphs(*parts)
+
+
+def record_text(record: Record) -> str:
+    if record.wrong_result is not None and record.right_result is not None:
+        symptom = f"The example gives {record.wrong_result:g} instead of {record.right_result:g}."
+    else:
+        symptom = ": ".join(filter(None, (record.error_class, record.message)))
+    solutions = (_wrap(text, f"{n}. ") for n, text in enumerate(record.solutions, 1))
+    lists = {"Targets": record.targets, "Confirmed on JAX": record.jax_versions}
+    facts = [f"{label}: {', '.join(items)}" for label, items in lists.items() if items]
+    if isinstance(record, TeamRecord):
+        facts.append(f"Your team's record, from {record.path}")
+    if record.rule:
+        facts.append(f"Rule: {record.rule}" + (", with a fix" if record.fixable else ""))
+    return _paragraphs(
+        f"{record.id}: {record.title}",
+        textwrap.indent(symptom, _INDENT),
+        _wrap(record.meaning),
+        _block("When", _wrap(record.when)),
+        _block("Solutions", "\n".join(solutions)),
+        _block("Before", record.before),
+        _block("After", record.after),
+        "\n".join(facts),
+    )
+
+
+def _failure_text(failure: Failure) -> str:
+    types = (f"{spelling}: {meaning}" for spelling, meaning in failure.spellings)
+    return _paragraphs(
+        _block('The cause behind "internal verification error"', _wrap(failure.cause or "")),
+        _block("In your code, nearest first", "\n".join(map(str, failure.places))),
+        _block("MLIR's types in this error", "\n".join(types)),
+    )
+
+
+def _api_text(name: str) -> str:
+    note = note_for(name)
+    if note is None:
+        return name
+    return _paragraphs(
+        name,
+        _wrap(note.summary),
+        _wrap(note.details),
+        _block("Example", note.example),
+        note.url,
+    )
+
+
+def _listing(heading: str, records: Sequence[Record]) -> str:
+    lines = "\n".join(f"{record.id}: {record.title}" for record in records)
+    return _block(f"{heading} (`pallas-ls explain ID` shows one)", lines)
+
+
+def _block(heading: str, body: str | None) -> str:
+    return f"{heading}:\n{textwrap.indent(body.rstrip(), _INDENT)}" if body else ""
+
+
+def _paragraphs(*parts: str | None) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def _wrap(text: str, bullet: str = "") -> str:
+    return textwrap.fill(
+        text,
+        _WIDTH - len(_INDENT),
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

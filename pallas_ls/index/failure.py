@@ -1,0 +1,75 @@
+"""What an error's text says besides its message: the user's lines, and a wrapped cause."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pallas_ls.index.mlir import spellings
+
+# A traceback, unless it is chained to the one before, or pytest's heading for a test.
+_START = re.compile(
+    r"(?<!exception: )(?<!occurred: )Traceback \(most recent call last\):|___ [\w.]+\S* ___"
+)
+_CHAIN = re.compile(r"The above exception was the direct cause|During handling of the above")
+_FRAME = re.compile(
+    r'File ?"(?P<quoted>[^"]{1,500})", ?line ?(?P<quoted_line>\d{1,9})'
+    r"|Cell (?P<cell>In ?\[\d+\]), line (?P<cell_line>\d{1,9})"
+    r"|(?<!\S)(?P<bare>[^\s\"'(]{1,500}\.py):(?P<bare_line>\d{1,9})(?=, in |: )"  # IPython, pytest
+)
+_MLIR_PLACE = re.compile(r'"([^"]{1,500})":(\d{1,9}):(\d{1,9})')
+_LIBRARY = re.compile(
+    r"(?:^|/)(?:(?:site|dist)-packages|jaxlib|jax/(?:_src|experimental)|lib/python[\d.]+t?)/"
+    r"|/Python\d+/Lib/|^<frozen "
+)
+_CAUSE = re.compile(
+    r"internal verification error\..{0,200}?Error details: (.{1,600}?)"
+    r"(?= see current operation| at location| The MLIR operation| -{10}|$)"
+)
+_BEFORE, _AFTER = 200_000, 20_000  # How far a failure's text may reach from its message.
+_MESSAGE_START, _MESSAGE_END = 200, 3000
+_MOST_PLACES = 3
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    column: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" + (f":{self.column}" if self.column else "")
+
+
+@dataclass(frozen=True)
+class Failure:
+    places: tuple[Place, ...] = ()  # In the user's code, the nearest to the mistake first.
+    cause: str | None = None  # What "internal verification error" wraps.
+    spellings: tuple[tuple[str, str], ...] = ()  # MLIR's types, each with its meaning.
+
+
+def failure_at(text: str, offset: int | None) -> Failure:
+    """The failure whose message is at the offset; with none, the last failure in the text."""
+    if offset is None:
+        offset = max(text.rfind("Error: "), text.rfind("Exception: "), 0)
+    start, end = max(offset - _BEFORE, 0), offset + _AFTER
+    for boundary in _START.finditer(text, start, end):
+        if boundary.start() > offset:
+            end = boundary.start()
+            break
+        start = boundary.start()
+    own = text[start:end]
+    cause = _CAUSE.search(own)
+    message = text[max(offset - _MESSAGE_START, start) : min(offset + _MESSAGE_END, end)]
+    return Failure(_places(own), cause[1] if cause else None, spellings(message))
+
+
+def _places(text: str) -> tuple[Place, ...]:
+    """MLIR lists the innermost call first and Python lists it last, with a cause before both."""
+    named = [Place(file, int(row), int(column)) for file, row, column in _MLIR_PLACE.findall(text)]
+    for traceback in _CHAIN.split(text):
+        frames = [[*filter(None, frame.groups())] for frame in _FRAME.finditer(traceback)]
+        named += [Place(file, int(row)) for file, row in reversed(frames)]
+    places: dict[tuple[str, int], Place] = {}
+    for place in named:
+        if not _LIBRARY.search(place.file.replace("\\", "/")):
+            places.setdefault((place.file, place.line), place)
+    return tuple(places.values())[:_MOST_PLACES]
