@@ -20,14 +20,21 @@ class Hover(NamedTuple):
 
 
 def hover(
-    findings: Sequence[Finding], offset: int, name: ApiName | None, docs: Docs, version: Version
+    findings: Sequence[Finding],
+    offset: int,
+    name: ApiName | None,
+    docs: Docs,
+    version: Version,
+    value: Hover | None = None,
 ) -> Hover | None:
-    """The findings at the offset, narrowest first, and then the name."""
+    """The findings at the offset, narrowest first, and then the name or the value."""
     here = [finding for finding in findings if finding.span.start <= offset <= finding.span.end]
     here.sort(key=lambda finding: finding.span.end - finding.span.start)
     sections = [Hover(finding.span, _finding_parts(finding)) for finding in here]
     if name and (parts := api_parts(name, docs, version, records_for_api(short_name(name.path)))):
         sections.append(Hover(name.span, parts))
+    if value:
+        sections.append(value)
     if not sections:
         return None
     joined = [part for section in sections for part in (Divider(), *section.parts)]

@@ -14,7 +14,7 @@ _KEYS = {
     "ignore": "ignore",
     "records": "records",
 }
-_FOR_THE_CLIENT = ("path", "trace")
+_READ_ELSEWHERE = ("path", "trace", "inlayHints")
 
 
 def section_of(settings: object) -> object:
@@ -31,7 +31,7 @@ def editor_options(section: object, root: Path | None) -> tuple[Options, list[st
         if key == "records" and root and isinstance(value, str) and value[:1] not in ("", "~"):
             value = str(root / value.replace("${workspaceFolder}", str(root)))
         try:
-            if key not in _FOR_THE_CLIENT:
+            if key not in _READ_ELSEWHERE:
                 options = read_options({key: value}, _KEYS).over(options)
         except SettingsError as error:
             mistakes.append(f"{SECTION}.{key}: {error}")

@@ -23,6 +23,9 @@ _HANDLERS: dict[str, Callable[[Session, Any], Any]] = {
     types.TEXT_DOCUMENT_HOVER: Session.hover,
     types.TEXT_DOCUMENT_COMPLETION: Session.completion,
     types.TEXT_DOCUMENT_SIGNATURE_HELP: Session.signature_help,
+    types.TEXT_DOCUMENT_DEFINITION: lambda session, params: session.values.definition(params),
+    types.TEXT_DOCUMENT_INLAY_HINT: lambda session, params: session.values.inlay_hints(params),
+    types.TEXT_DOCUMENT_CODE_LENS: lambda session, params: session.values.code_lenses(params),
 }
 _OPTIONS = {
     types.TEXT_DOCUMENT_CODE_ACTION: types.CodeActionOptions([types.CodeActionKind.QuickFix]),

@@ -20,6 +20,7 @@ from pallas_ls.server.explaining import Explaining
 from pallas_ls.server.positions import Positions
 from pallas_ls.server.replies import SOURCE, Replies
 from pallas_ls.server.typing_help import TypingHelp
+from pallas_ls.server.value_features import ValueFeatures
 from pallas_ls.settings import Version
 from pallas_ls.workspace.memory import collect_recent_garbage
 from pallas_ls.workspace.workspace import Report, Workspace
@@ -35,6 +36,9 @@ class Session:
         self._typing_help = TypingHelp(self._client, self._positions)
         self._workspace = Workspace()
         self._documents: dict[str, Document] = {}
+        self.values = ValueFeatures(
+            server, self._client, self._positions, self._workspace, self._documents, self._report
+        )
         self._unpublished: set[str] = set()
         self._warned: set[str] = set()
         self._jedi = ThreadPoolExecutor(1)
@@ -109,7 +113,8 @@ class Session:
                 self._docs[jax, name.path] = asyncio.wrap_future(work)
             # Shielded, so that a cancelled hover still fills the cache.
             docs = await asyncio.shield(self._docs[jax, name.path])
-        answer = hover(report.findings, offset, name, docs, report.settings.jax_version)
+        value = None if name else self.values.hover(document, offset)
+        answer = hover(report.findings, offset, name, docs, report.settings.jax_version, value)
         if name and not name.keyword:
             answer = with_team_records(answer, name, self.explaining.team_records(file.path))
         return self._replies.hover(file.source, answer) if answer else None
@@ -144,7 +149,7 @@ class Session:
 
     def _configure(self, section: object) -> None:
         options, mistakes = editor_options(section or self._initial_section, self._root)
-        for message in mistakes:
+        for message in mistakes + self.values.configure(section or self._initial_section):
             self._warn_once(message)
         if options != self._workspace.configuration.editor:
             self._workspace.configuration.editor = options
@@ -154,6 +159,7 @@ class Session:
         for document in self._documents.values():
             document.forget()
             self._publish_soon(document)
+        self.values.refresh()
 
     def _publish_soon(self, document: Document) -> None:
         """After the messages that have already arrived, so a burst of edits is analysed once."""

@@ -1,0 +1,106 @@
+"""Where an operation of a kernel compiles, from the support table."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.worlds import World
+from pallas_ls.ide.markup import Bullets
+from pallas_ls.ide.values.facts import Facts
+from pallas_ls.ide.values.notation import short
+from pallas_ls.index.support import FAMILIES, Platform, verdict
+from pallas_ls.rules.framework.wording import backend_name
+from pallas_ls.rules.support.uses import Trust, has_operation, uses
+from pallas_ls.settings import Version
+
+# Tried where the caller chooses the dtype.
+_USUAL = tuple(map(DType, ("float32", "bfloat16", "float16", "int32", "int8")))
+Family = tuple[Platform, ...]
+
+
+class _Question(NamedTuple):
+    rows: tuple[str, ...]
+    # The row's key, and how to say it; empty where the dtype is unknown.
+    key: tuple[str, ...]
+    wording: str
+    is_as_measured: bool = True
+
+
+def availability(facts: Facts, operation: Operation) -> Bullets | None:
+    """For a known dtype, on every back end; else for the usual dtypes, on the kernel's own."""
+    review, version = facts.review, facts.review.version
+    ask = _about_product if operation.name == "dot" else _about_operation
+    question = ask(operation, review.world(operation.context))
+    if question is None:
+        return None
+    if question.key:
+        lines = [(_name(family), _where(question, family, version)) for family in FAMILIES]
+    else:
+        own = set(review.platforms(operation.context.launch))
+        lines = [
+            (f"{_name(family)}, {dtypes}", where)
+            for family in FAMILIES
+            if own.intersection(family) or not own
+            for dtypes, where in _by_dtype(question, family, version)
+        ]
+    items = [f"{subject}: {where}" for subject, where in lines if where]
+    label = f"Supported for {question.wording}:" if question.key else "Supported:"
+    return Bullets(label, items) if items else None
+
+
+def _about_operation(operation: Operation, world: World) -> _Question | None:
+    """Not about the casts that it implies."""
+    for use in uses(operation, world, ()):
+        if use.name != "cast" or operation.name == "cast":
+            # With the rank unknown there is a row for scalars too; people ask about arrays.
+            rows = tuple(row for row in use.rows if not row.endswith(":scalar")) or use.rows
+            key, wording = tuple(map(str, use.dtypes)), " to ".join(map(short, use.dtypes))
+            return _Question(rows, key, wording, use.trust is not Trust.PRIMITIVE)
+    return None
+
+
+def _about_product(dot: Operation, world: World) -> _Question | None:
+    left, right = (world.dtype(operand.dtype) for operand in dot.operands)
+    result = world.dtype(dot.result.dtype) if dot.result else None
+    if not (left and right and result and dot.call) or dot.details["precision"] is not None:
+        return None
+    row = "dot" if dot.call.name.startswith("lax.") else dot.call.name
+    key = left.name, right.name, result.name if dot.details["preferred"] else "default"
+    wording = f"{short(left)} @ {short(right)} into {short(result)}"
+    return _Question((row,), key, wording) if has_operation(row) else None
+
+
+def _by_dtype(question: _Question, family: Family, version: Version) -> Iterator[tuple[str, str]]:
+    groups: dict[str, list[str]] = {}
+    for dtype in _USUAL:
+        where = _where(question._replace(key=(dtype.name,)), family, version)
+        groups.setdefault(where, []).append(short(dtype))
+    return (("/".join(dtypes), where) for where, dtypes in groups.items())
+
+
+def _name(family: Family) -> str:
+    semantics = family[0].semantics
+    return backend_name(family[0]) + (f" ({semantics})" if semantics else "")
+
+
+def _where(question: _Question, family: Family, version: Version) -> str:
+    """Empty where nothing is certain."""
+    outcomes = {platform.target: _compiles(question, platform, version) for platform in family}
+    clauses = []
+    for word, wanted in (("yes", True), ("no", False)):
+        targets = [target for target, outcome in outcomes.items() if outcome is wanted]
+        if len(targets) == len(family):
+            return word
+        if targets:
+            clauses.append(f"{word} on {', '.join(targets)}")
+    return "; ".join(clauses)
+
+
+def _compiles(question: _Question, platform: Platform, version: Version) -> bool | None:
+    found = [verdict(row, question.key, platform, version) for row in question.rows]
+    if all(one and one.works for one in found):
+        return True
+    failed = [one for one in found if one and not one.works]
+    is_certain = question.is_as_measured or all(one.missing_primitive for one in failed)
+    return False if len(failed) == len(found) and is_certain else None

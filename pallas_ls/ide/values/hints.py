@@ -1,0 +1,40 @@
+"""Inlay hints."""
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pallas_ls.ide.values.facts import Facts
+from pallas_ls.ide.values.notation import typed
+from pallas_ls.ide.values.places import operands_of
+from pallas_ls.ide.values.promotions import widenings
+
+
+class Hint(NamedTuple):
+    offset: int
+    label: str
+    tooltip: str
+
+
+def parameter_hints(facts: Facts) -> Iterator[Hint]:
+    """Short, since a kernel's parameters share a line: the rest is left to the tooltip."""
+    parameters = (site for site in facts.seen if isinstance(site.node, ast.arg))
+    for site in {*parameters, *facts.receivers.values()}:
+        if (fact := facts.summary(site)) and fact.role:
+            label = f"{fact.role} {typed(fact.dtype, fact.shape)}".rstrip()
+            # An annotation has its own colon.
+            is_annotated = getattr(site.node, "annotation", None)
+            yield Hint(site.span.end, f" {label}" if is_annotated else f": {label}", str(fact))
+
+
+def promotion_hints(facts: Facts) -> Iterator[Hint]:
+    """After the operand of an operator, or after a call."""
+    for site, operations in facts.operations.items():
+        operands = operands_of(site)
+        found = (widening for operation in operations for widening in widenings(facts, operation))
+        labels: dict[int, dict[str, None]] = {}
+        for position, label in found:
+            place = operands[position] if position < len(operands) else site
+            labels.setdefault(place.span.end, {})[label] = None
+        for offset, distinct in labels.items():
+            yield Hint(offset, " " + ", ".join(distinct), "JAX widens this operand implicitly.")

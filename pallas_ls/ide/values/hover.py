@@ -1,0 +1,75 @@
+"""What hover says of a ref, an array, an operation and a spec."""
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from pallas_ls.ide.hover import Hover
+from pallas_ls.ide.markup import Code, Paragraph, Part
+from pallas_ls.ide.values.availability import availability
+from pallas_ls.ide.values.facts import Answer, Facts, entry_of
+from pallas_ls.ide.values.navigation import receivers_of, specs_of
+from pallas_ls.ide.values.places import name_span
+from pallas_ls.ide.values.promotions import promotion
+from pallas_ls.rules.tpu.overflow import amount
+from pallas_ls.source.syntax import Site
+from pallas_ls.source.text import Span
+
+_MOST_LINES = 8
+_MOST_SPECS = 2
+_LONGEST_CODE = 90
+_LONGEST_SUBJECT = 32
+
+
+def value_hover(facts: Facts, site: Site, span: Span) -> Hover | None:
+    parts: list[Part] = []
+    described = [site] if facts.answers(site) else receivers_of(facts, site)
+    if lines := [line for one in described for line in _lines(one, facts.answers(one))]:
+        parts.append(Code("\n".join(_at_most(_MOST_LINES, lines))))
+    for spec in specs_of(facts, site)[:_MOST_SPECS]:
+        parts.append(Paragraph(f"From {_location(spec, site)}: `{_one_line(spec.text)}`"))
+    operations = facts.operations.get(site, [])
+    promotions = dict.fromkeys(promotion(facts, operation) for operation in operations)
+    parts += [Paragraph(text) for text in list(filter(None, promotions))[:_MOST_SPECS]]
+    if isinstance(site.node, ast.Call):
+        concrete_first = sorted(
+            operations, key=lambda one: not facts.review.world(one.context).dtype(one.dtype)
+        )
+        found = (availability(facts, operation) for operation in concrete_first)
+        parts += [bullets] if (bullets := next(filter(None, found), None)) else []
+    return Hover(span, parts) if parts else None
+
+
+def _lines(site: Site, answers: Iterable[Answer]) -> Iterator[str]:
+    """The distinct answers. Where callers differ, each says whose it is."""
+    entries: dict[str, str] = {}
+    is_name = isinstance(site.node, ast.arg)
+    subject = site.module.source[name_span(site) if is_name else site.span]
+    if len(subject) > _LONGEST_SUBJECT or not subject.isprintable():
+        subject = "result"
+    for fact, _, context, item, _ in answers:
+        name = subject if item is None else f"{subject}[{item}]"
+        size = "" if fact.bytes is None else f", {_amount(fact.bytes)}"
+        entries.setdefault(f"{name}: {fact}{size}", entry_of(context))
+    differ = len(set(entries.values())) > 1
+    return (f"{line}  # via {entry}()" if differ else line for line, entry in entries.items())
+
+
+def _amount(size: int) -> str:
+    return amount(size) if size >= 1024 else f"{size} B"
+
+
+def _at_most(count: int, lines: list[str]) -> list[str]:
+    if len(lines) <= count:
+        return lines
+    return [*lines[: count - 1], f"# and {len(lines) - count + 1} more"]
+
+
+def _location(spec: Site, reader: Site) -> str:
+    line = spec.module.source.position(spec.span.start)[0] + 1
+    path = spec.module.path if spec.module is not reader.module else None
+    return f"line {line} of {path.name}" if path else f"line {line}"
+
+
+def _one_line(code: str) -> str:
+    code = " ".join(code.replace("`", "'").split()).replace("( ", "(").replace(", )", ")")
+    return code if len(code) <= _LONGEST_CODE else code[: _LONGEST_CODE - 1] + "…"

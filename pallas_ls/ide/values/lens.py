@@ -1,0 +1,86 @@
+"""One line above each launch: its back end, its grid, and the least memory that it needs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pallas_ls.analysis.trace import Launch
+from pallas_ls.analysis.values import Array
+from pallas_ls.ide.values.facts import Facts, entry_of
+from pallas_ls.ide.values.notation import UNKNOWN
+from pallas_ls.index.support import Backend
+from pallas_ls.rules.framework.wording import backend_name, one_of
+from pallas_ls.rules.gpu.shared_memory import LIMIT, Demand, demands
+from pallas_ls.rules.tpu.footprint import Held, buffers_of, footprint
+from pallas_ls.rules.tpu.overflow import amount
+from pallas_ls.rules.tpu.spaces import Space
+from pallas_ls.source.syntax import Site
+from pallas_ls.source.text import Span
+
+
+class Lens(NamedTuple):
+    span: Span
+    title: str
+
+
+class _Need(NamedTuple):
+    share: float  # Of the limit.
+    text: str
+
+
+def lenses(facts: Facts) -> Iterator[Lens]:
+    """Where a launch was traced several times, the call that comes nearest to its limit."""
+    by_site: dict[Site, list[Launch]] = {}
+    for launch in facts.trace.launches:
+        if launch.context.launch is None and launch.site.module is facts.trace.module:
+            by_site.setdefault(launch.site, []).append(launch)
+    buffers, moments = buffers_of(facts.trace), list(demands(facts.review))
+    for site, launches in by_site.items():
+        needs = {
+            launch: max(_needs(facts, launch, buffers[launch], moments), default=_Need(0, ""))
+            for launch in launches
+        }
+        launch = max(launches, key=lambda one: (needs[one].share, _is_concrete(facts, one)))
+        backends = dict.fromkeys(map(backend_name, facts.review.platforms(launch)))
+        pieces = [one_of(backends) if backends else "", _grid(facts, launch), needs[launch].text]
+        entry = entry_of(launch.context)
+        if any(pieces):
+            has_rivals = any(entry_of(other.context) != entry for other in launches)
+            via = f"via {entry}()" if entry and has_rivals else ""
+            start = site.span.start
+            yield Lens(Span(start, start), " · ".join(filter(None, (*pieces, via))))
+
+
+def _is_concrete(facts: Facts, launch: Launch) -> bool:
+    return facts.review.world(launch.context).shape(launch.grid) is not None
+
+
+def _grid(facts: Facts, launch: Launch) -> str:
+    if not isinstance(launch.grid, tuple) or not launch.grid:
+        return ""
+    notation = facts.notation(launch.context)
+    sizes = [
+        "dynamic" if isinstance(size, Array) else notation.size(size) or UNKNOWN
+        for size in launch.grid
+    ]
+    return f"grid ({', '.join(sizes)}{',' * (len(sizes) == 1)})"
+
+
+def _needs(
+    facts: Facts, launch: Launch, buffers: list[Held], moments: list[Demand]
+) -> Iterator[_Need]:
+    review = facts.review
+    for platform in review.platforms(launch):
+        world = review.world(launch.context, platform)
+        if platform.backend is Backend.TPU and world.is_reachable():
+            used = footprint(launch, buffers, Space.VMEM, platform.target, world)
+            yield from _need("VMEM", used.least, used.limit, f" on {platform.target}")
+        elif platform.backend is Backend.MOSAIC_GPU:
+            for demand in (moment for moment in moments if moment.kernel is launch):
+                world = review.world(demand.moment.context, platform)
+                if world.is_reachable():
+                    yield from _need("shared memory", demand.least_bytes(world), LIMIT)
+
+
+def _need(memory: str, least: int, limit: int, where: str = "") -> Iterator[_Need]:
+    if least:
+        yield _Need(least / limit, f"{memory} ≥ {amount(least)} of {amount(limit)}{where}")

@@ -1,0 +1,36 @@
+"""The conversions that JAX makes unasked, where an operation's operands differ in dtype."""
+
+from collections.abc import Iterator
+
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Array
+from pallas_ls.ide.values.facts import Facts
+from pallas_ls.ide.values.notation import Notation, short
+from pallas_ls.rules.support.uses import promoted_operands
+
+
+def promotion(facts: Facts, operation: Operation) -> str | None:
+    notation = facts.notation(operation.context)
+    operands = promoted_operands(operation)
+    names = [_operand_name(notation, operand) for operand in operands]
+    common = notation.dtype(operation.dtype)
+    if common is None or None in names or all(notation.dtype(o.dtype) == common for o in operands):
+        return None
+    return f"{' and '.join(dict.fromkeys(f'`{name}`' for name in names))} promote to `{common}`."
+
+
+def widenings(facts: Facts, operation: Operation) -> Iterator[tuple[int, str]]:
+    """Each operand that gains bits, by position, as `bf16→f32`. Python numbers don't count."""
+    world = facts.review.world(operation.context)
+    common = world.dtype(operation.dtype)
+    for position, operand in enumerate(promoted_operands(operation)):
+        dtype = world.dtype(operand.dtype)
+        if common and dtype and not dtype.weak and dtype.bits < common.bits:
+            yield position, f"{short(dtype)}→{short(common)}"
+
+
+def _operand_name(notation: Notation, operand: Array) -> str | None:
+    dtype = notation.world.dtype(operand.dtype)
+    if operand.static and dtype is None:
+        return None  # A Python number that may be an int or a float.
+    return f"weak {short(dtype)}" if dtype and dtype.weak else notation.dtype(operand.dtype)

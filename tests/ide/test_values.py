@@ -1,0 +1,203 @@
+import pytest
+
+from pallas_ls.analysis.observation import observe
+from pallas_ls.analysis.program import evaluate
+from pallas_ls.ide.markup import as_markdown, as_plain_text
+from pallas_ls.ide.values.facts import Facts
+from pallas_ls.ide.values.hints import parameter_hints, promotion_hints
+from pallas_ls.ide.values.hover import value_hover
+from pallas_ls.ide.values.lens import lenses
+from pallas_ls.ide.values.navigation import counterparts
+from pallas_ls.ide.values.places import place_at
+from pallas_ls.settings import Settings
+from pallas_ls.source.parsing import parse_module
+from tests.support.scaling import CALLED, IMPORTS, WRAPPER
+
+ON_GPU = """\
+import jax, jax.numpy as jnp
+from jax.experimental.pallas import mosaic_gpu as plgpu
+
+def kernel(*refs):
+    x_gmem, o_gmem, tile, barrier = refs
+    part = tile.at[0]
+
+def main():
+    x = jnp.ones((128, 64), jnp.float16)
+    scratch = [plgpu.SMEM((2, 64, 64), jnp.float16), plgpu.Barrier()]
+    return plgpu.kernel(kernel, out_type=x, scratch_types=scratch, grid=(2,), grid_names=("i",))(x)
+"""
+
+
+def facts_of(text, *targets):
+    return Facts(observe(parse_module(text)), Settings(targets))
+
+
+def hover_parts(text, at):
+    facts = facts_of(text)
+    place = place_at(facts.trace.module, text.index(at))
+    found = place and value_hover(facts, *place)
+    return found.parts if found else []
+
+
+def hover(text, at):
+    return [line.strip() for line in as_plain_text(hover_parts(text, at)).splitlines() if line]
+
+
+def hints(text, kind):
+    return {text[: h.offset].split()[-1].split("(")[-1]: h.label for h in kind(facts_of(text))}
+
+
+def test_a_parameter_shows_its_role_its_type_and_its_spec():
+    assert hover(WRAPPER, "acc_ref)") == [
+        "acc_ref: scratch 0, VMEM f32[block_q // 2, 128]",
+        "From line 23: `pltpu.VMEM((block_q // 2, 128), jnp.float32)`",
+    ]
+
+
+def test_concrete_answers_come_before_symbolic_ones():
+    assert hover(CALLED, "q_ref,")[:2] == [
+        "q_ref: input 0, VMEM bf16[16, 128], 4 KiB  # via main()",
+        "q_ref: input 0, VMEM q.dtype[block_q, 128]  # via scale()",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("at", "expected"),
+    [
+        ("tile =", "tile: q.dtype[block_q, 128]"),
+        ("tile *", "tile: q.dtype[block_q, 128]"),
+        ("[...]\n", "q_ref[...]: q.dtype[block_q, 128]"),
+        ("total =", "total: f32[block_q]"),
+        ("total +=", "total: f32[2, block_q]"),
+        ("o_ref,", "o_ref: output 0, VMEM q.dtype[block_q, 128]"),
+    ],
+)
+def test_locals_and_expressions(at, expected):
+    assert hover(WRAPPER, at)[0] == expected
+
+
+def test_each_branch_has_its_own_answer():
+    body = (
+        "    if flag:\n        y = tile.astype(jnp.int8)\n    else:\n        y  = tile > 0\n    y\n"
+    )
+    text = WRAPPER.replace("    wide =", body + "    wide =").replace("acc_ref)", "acc_ref, flag)")
+    text = text.replace("(q, block_q", "(q, flag, block_q").replace(
+        "  kernel,", "  lambda *refs: kernel(*refs, flag),"
+    )
+    assert hover(text, "y =") == ["y: i8[block_q, 128]"]
+    assert hover(text, "y  =") == ["y: bool[block_q, 128]"]
+    assert hover(text, "y\n    wide") == ["y: (i8 | bool)[block_q, 128]"]
+
+
+def test_what_is_unknown_is_left_out():
+    text = WRAPPER.replace("(block_q // 2, 128), jnp.float32", "(choose(), 128), choose()")
+    assert hover(text, "acc_ref)")[0] == "acc_ref: scratch 0, VMEM ?[?, 128]"
+    assert hover(WRAPPER.replace("q_ref[...]", "mystery(q_ref)"), "tile =") == []
+
+
+@pytest.mark.parametrize(
+    "at", ["q, block_q", "q.shape", "ones((64", "block_q=", "kernel,", "jnp.exp"]
+)
+def test_host_code_is_left_to_other_servers(at):
+    assert hover(CALLED, at) == []
+
+
+def test_an_operator_shows_its_promotion():
+    assert "`bf16` and `f32` promote to `f32`." in hover(CALLED, "* jnp")
+    assert "`q.dtype` and `f32` promote to `f32`." in hover(WRAPPER, "* jnp")
+    assert hover(WRAPPER, "+= jnp") == []
+
+
+def test_a_call_shows_where_it_is_supported():
+    assert {"Supported for f32:", "- TPU: yes", "- Triton: yes"} <= set(hover(CALLED, "exp("))
+    sort = CALLED.replace("jnp.exp(", "jnp.sort(")
+    assert "- TPU: no" in hover(sort, "sort(")
+    product = CALLED.replace("jnp.exp(wide)", "jnp.dot(wide, wide.T)")
+    assert {"Supported for f32 @ f32 into f32:", "- TPU: yes"} <= set(hover(product, "dot("))
+
+
+def test_support_is_by_dtype_where_the_caller_chooses_it():
+    lines = hover(WRAPPER.replace("exp(wide)", "exp(tile)"), "exp(")
+    assert any(line.startswith("- TPU, f32") for line in lines)
+    assert not any("Triton" in line for line in lines)
+
+
+def test_a_spec_is_quoted_as_text():
+    text = WRAPPER.replace("lambda i: (i, 0))", 'lambda i: (i, len("`[a](b)`")))')
+    assert as_markdown(hover_parts(text, "q_ref,")).endswith("""len("'[a](b)'")))`""")
+
+
+def test_refs_of_a_gpu_kernel():
+    assert hover(ON_GPU, "x_gmem")[0] == "x_gmem: input 0, GMEM f16[128, 64], 16 KiB"
+    assert hover(ON_GPU, "barrier =")[0] == "barrier: scratch 1, Barrier"
+    assert hover(ON_GPU, "part")[0] == "part: view of scratch 0, SMEM f16[64, 64], 8 KiB"
+    assert hover(ON_GPU, "refs)")[2] == "refs[2]: scratch 0, SMEM f16[2, 64, 64], 16 KiB"
+    assert hints(ON_GPU, parameter_hints)["tile"] == ": scratch f16[2, 64, 64]"
+
+
+def test_parameter_hints():
+    assert hints(CALLED, parameter_hints) == {
+        "q_ref": ": input bf16[16, 128]",
+        "o_ref": ": output bf16[16, 128]",
+        "acc_ref": ": scratch f32[8, 128]",
+    }
+
+
+def test_a_hint_holds_for_every_call():
+    text = CALLED.replace("return scale(", "return scale(jnp.ones((64, 128)), 32), scale(")
+    assert hints(text, parameter_hints)["q_ref"] == ": input ?[?, 128]"
+
+
+def test_only_a_widening_gets_a_promotion_hint():
+    assert hints(CALLED, promotion_hints) == {"tile": " bf16→f32"}
+    assert hints(WRAPPER, promotion_hints) == {}
+    assert hints(CALLED.replace("jnp.float32(2)", "2.0"), promotion_hints).get("tile") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "targets", "title"),
+    [
+        (WRAPPER, (), "TPU · grid (q.shape[0] // block_q,)"),
+        (CALLED, ("tpu-v6e",), "TPU · grid (4,) · VMEM ≥ 16 KiB of 32 MiB on tpu-v6e · via main()"),
+        (ON_GPU, (), "Mosaic GPU · grid (2,) · shared memory ≥ 16.008 KiB of 227 KiB"),
+    ],
+)
+def test_the_lens(text, targets, title):
+    assert [lens.title for lens in lenses(facts_of(text, *targets))] == [title]
+
+
+@pytest.mark.parametrize(
+    ("at", "expected"),
+    [
+        ("q_ref,", ["pl.BlockSpec((block_q, 128), lambda i: (i, 0))"]),
+        ("q_ref[", ["pl.BlockSpec((block_q, 128), lambda i: (i, 0))"]),
+        ("acc_ref)", ["pltpu.VMEM((block_q // 2, 128), jnp.float32)"]),
+        ("VMEM", ["acc_ref"]),
+        ("ShapeDtypeStruct", ["o_ref"]),
+        ("BlockSpec", ["q_ref", "o_ref"]),
+        ("tile =", []),
+        ("block_q, 128", []),
+    ],
+)
+def test_navigation(at, expected):
+    facts = facts_of(CALLED)
+    site, _ = place_at(facts.trace.module, CALLED.index(at))
+    assert [found.text for found in counterparts(facts, site)] == expected
+
+
+def test_observing_changes_nothing_in_the_trace():
+    text = CALLED.replace("    wide =", "    if q_ref.shape[0] > 99:\n        return\n    wide =")
+    module = parse_module(text)
+    plain, observed = (
+        [(one.name, one.site, len(one.context.guards)) for one in trace.operations]
+        for trace in (evaluate(module), observe(module).trace)
+    )
+    assert plain and plain == observed
+
+
+def test_every_place_in_half_typed_code_can_be_hovered():
+    text = CALLED.replace("jnp.exp(wide)", "jnp.exp(wide, 'é😀'").replace(IMPORTS, IMPORTS + "\f\n")
+    facts = facts_of(text)
+    places = [place_at(facts.trace.module, offset) for offset in range(len(text) + 1)]
+    shown = {text[slice(*p[1])] for p in filter(None, places) if value_hover(facts, *p)}
+    assert {"q_ref", "tile", "*"} <= shown
