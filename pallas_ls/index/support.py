@@ -60,14 +60,16 @@ def verdict(
 ) -> Verdict | None:
     """None where nothing was measured, or where the answer depends on the surrounding code.
 
-    For an older JAX, an operation fails only if it does in both tables. The older table holds
-    just the newest one's failures, so that it works is always the newest one's word.
+    For an older JAX, lowering or compiling fails only if it does in both tables. The older
+    table holds just the newest one's failures, so that something works is the newest one's word.
     """
     newest = table(NEWEST_JAX).verdict(operation, dtypes, platform)
     if newest is None or newest.works or version[:2] >= NEWEST_JAX[:2]:
         return newest
     older = table(OLDER_JAX).verdict(operation, dtypes, platform)
-    if older is None or older.works:
+    if older is None:
+        return newest if newest.stage == Stage.TRACE else None
+    if older.works:
         return None
     return older if version[:2] <= OLDER_JAX[:2] else newest
 

@@ -38,8 +38,8 @@ def failing_cells(only: str) -> dict[Cell, str]:
     return {
         Cell(name, dtypes, platform): verdict.message
         for name, operation in catalogue().items()
-        if re.search(only, name)
         for dtypes in operation.dtypes
+        if re.search(only, " ".join((name, *dtypes)))
         if isinstance(probes(name, dtypes)[0], Expression)
         for platform in PLATFORMS
         if (verdict := table.verdict(name, dtypes, platform))
@@ -83,7 +83,9 @@ def _other_shapes(cell: Cell, usual: Expression, chance: random.Random) -> list[
         return [(m, k), (k, n)]
     if cell.operation in structure.MOVES:
         return [tuple(size * 2 if size >= 64 else size for size in shape) for shape in shapes]
-    shape = chance.choice(SHAPES)
+    # A reduction over one element is no reduction.
+    reduces = catalogue()[cell.operation].open_ended
+    shape = chance.choice([shape for shape in SHAPES if not (reduces and 1 in shape)])
     return [old and shape + old[2:] for old in shapes]
 
 
@@ -91,7 +93,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tools.support.audit", description=__doc__)
     parser.add_argument("--sample", type=int, default=600)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", default="", metavar="REGEX")
+    parser.add_argument("--only", default="", metavar="REGEX", help="as in 'jnp.add int8'")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     chance = random.Random(arguments.seed)

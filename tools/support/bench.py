@@ -97,7 +97,7 @@ class Bench:
             self._routes[dtype, scalar, platform] = next(
                 (
                     (entry, exit)
-                    for entry, exit in _candidate_routes(dtype, scalar)
+                    for entry, exit in _candidate_routes(dtype, scalar, platform.backend)
                     if self._carries(dtype, scalar, entry, exit, platform)
                 ),
                 None,
@@ -163,7 +163,9 @@ def is_known_abort(operation: str, dtypes: Dtypes, platform: Platform) -> bool:
     return (operation, dtypes, platform.target) in KNOWN_ABORTS
 
 
-def _candidate_routes(dtype: str, scalar: bool) -> list[tuple[Route, Route]]:
+def _candidate_routes(dtype: str, scalar: bool, backend: Backend) -> list[tuple[Route, Route]]:
+    if dtype == "bool" and backend == Backend.MOSAIC_GPU and not scalar:
+        return [(Route.CONVERTED, Route.CONVERTED)]  # Bits are stored only in some layouts.
     candidates = [(Route.DIRECT, Route.DIRECT), (Route.DIRECT, Route.CONVERTED)]
     if scalar:
         candidates.append((Route.DIRECT, Route.SPREAD))

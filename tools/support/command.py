@@ -12,36 +12,19 @@ from pathlib import Path
 
 import jax
 
-from pallas_ls.index.support import FAMILIES, Backend, Platform, table_name, verdict
+from pallas_ls.index.support import FAMILIES, Platform, table_name
 from pallas_ls.settings import NEWEST_JAX
 from tools.support import page, table
 from tools.support.bench import ABORTED, Bench
 from tools.support.cache import Cache
 from tools.support.compiler import CRASH_SIGNALS
 from tools.support.probes import installed_version
+from tools.support.scope import is_wanted
 from tools.support.survey import Cell, Outcome, Survey, catalogue
 
 ROOT = Path(__file__).parents[2]
 # The newest chip of each family comes first: it is the likeliest to show that a failure depends.
 ORDER = [platform for family in FAMILIES for platform in reversed(family)]
-# Mosaic GPU is made for Hopper and later, and is slow to measure: older chips get the basics.
-BEFORE_HOPPER = ("sm_80", "sm_89")
-BASICS = re.compile(r"load|store|jnp\.(add|exp)|plgpu\.(copy_\w+|atomic_add:gmem)")
-
-
-def is_wanted(cell: Cell) -> bool:
-    backend, target, _ = cell.platform
-    if (
-        backend == Backend.MOSAIC_GPU
-        and target in BEFORE_HOPPER
-        and not BASICS.fullmatch(cell.operation)
-    ):
-        return False
-    if installed_version() >= NEWEST_JAX:
-        return True
-    # An older JAX is only asked whether the newest one's failures hold for it too.
-    newest = verdict(*cell)
-    return newest is not None and not newest.works
 
 
 def survey(cache: Path, only: str, platforms: list[Platform], measure: bool) -> dict[Cell, Outcome]:
@@ -86,4 +69,5 @@ def main() -> None:
     outcomes = survey(cache, "", ORDER, measure=False)
     path = ROOT / "data/generated" / table_name(installed_version())
     path.write_text(table.render(outcomes, jax.__version__))
-    (ROOT / "docs/support.md").write_text(page.render())
+    if installed_version() == NEWEST_JAX:
+        (ROOT / "docs/support.md").write_text(page.render())

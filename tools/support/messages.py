@@ -31,7 +31,8 @@ _REWRITES = [
 # The layout of a value follows from all the code around it.
 _ABOUT_LAYOUT = re.compile(
     r"Failed to infer|[Ll]ayout(?! inference rule)|multiple of 128|bank conflict|WGStrided"
-    r"|GMEM transfer|Vector length|Cannot apply tiling"
+    r"|GMEM transfer|Vector length|Cannot apply tiling|[Rr]egister bitwidth|vec_len"
+    r"|unsatisfied constraints|non-vector values"
 )
 
 

@@ -1,6 +1,7 @@
 """Matrix products, keyed by both operands and the result that is asked for."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -8,7 +9,16 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from tools.support.probes import DTYPES, FLOAT8, Dtypes, Expression, Function, Operation, resolve
+from tools.support.probes import (
+    DTYPES,
+    FLOAT8,
+    Dtypes,
+    Expression,
+    Function,
+    Operation,
+    Route,
+    resolve,
+)
 
 FLOATS = ("float32", "bfloat16", "float16")
 MIXED = (*FLOATS, *FLOAT8, "int32", "int8", "uint8", "int4")
@@ -78,4 +88,6 @@ def _products(function: Function, lhs: str, rhs: str, result: str) -> list[Expre
             (((m, k), lhs), ((n, k) if transposed else (k, n), rhs)),
         )
 
-    return [on(64, 128, 128), on(128, 512, 256, transposed=True), on(16, 64, 32)]
+    usual = on(64, 128, 128)
+    computed = replace(usual, entry=Route.CONVERTED)
+    return [usual, on(128, 512, 256, transposed=True), on(16, 64, 32), computed]

@@ -62,6 +62,11 @@ MOVES: dict[str, list[Form]] = {
     ],
     "expand_dims:last": [
         (lambda x: x[:, None], ROW),
+        (lambda x: (x.astype("float32").max(1) > 0).astype(x.dtype)[:, None], TILE),
+    ],
+    # A vector that was loaded or counted lies along the lanes; a reduction's result may not.
+    "expand_dims:row_to_column": [
+        (lambda x: x[:, None], ROW),
         (lambda x: jnp.broadcast_to(x[:, None], SQUARE), ROW),
         (lambda x: x[..., None], (8, 128)),
     ],
