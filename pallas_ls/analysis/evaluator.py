@@ -62,6 +62,7 @@ class Evaluator(Paths):
         self.loop: Site | None = None
         self.caught = False
         self.predicated: Site | None = None
+        self.interpreting = False
         self.fusing = False
         self.x64: Value = False
         self.fuel = 0

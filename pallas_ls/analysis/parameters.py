@@ -116,9 +116,9 @@ class RefMaker:
         with self.ev.using(launch=None):
             array = as_array(self.ev, value)
         array.escaped = True
-        return Ref(
-            strong(array.dtype), array.shape, self.default_space, role, array, site=array.site
-        )
+        # A weakly typed operand stays weak when it is loaded.
+        dtype = array.dtype if role in ("input", "prefetch") else strong(array.dtype)
+        return Ref(dtype, array.shape, self.default_space, role, array, site=array.site)
 
     def _apply_spec(self, ref: Ref, spec: Made) -> None:
         self.launch.blocks.append(Blocked(ref, ref.shape))

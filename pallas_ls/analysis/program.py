@@ -70,7 +70,8 @@ class _Program:
         if visits is None:
             # A private function that is used, though not reached, has callers that decide.
             used = _is_private(function) and self.mentions[function.name] > 1
-            return OPAQUE if used else CALLER
+            # So has a test, in its decorators and fixtures.
+            return OPAQUE if used or function.name.startswith("test") else CALLER
         is_open_wrapper = visits.launches and not (visits.with_symbols or visits.in_kernel)
         has_parameters = function.node.args.args or function.node.args.kwonlyargs
         return CALLER if is_open_wrapper and has_parameters and not _is_private(function) else 0

@@ -209,9 +209,21 @@ class Api:
     is_pallas: bool = field(compare=False)
 
 
+# Tests take these from JAX's private modules, where they were before they became public.
+_BY_PRIVATE_PATH = {
+    "InterpretParams": "pltpu.InterpretParams",
+    "InterpretGPUParams": "plgpu.InterpretGPUParams",
+    "force_tpu_interpret_mode": "pltpu.force_tpu_interpret_mode",
+    "force_gpu_interpret_mode": "plgpu.force_gpu_interpret_mode",
+}
+
+
 @lru_cache(maxsize=4096)
 def api(path: str) -> Api:
-    return Api(short_name(path).replace(".MemorySpace.", "."), path, is_kernel_api(path))
+    name = short_name(path).replace(".MemorySpace.", ".")
+    if path.startswith("jax._src.pallas."):
+        name = _BY_PRIVATE_PATH.get(path.rpartition(".")[2], name)
+    return Api(name, path, is_kernel_api(path))
 
 
 @dataclass(eq=False, slots=True)

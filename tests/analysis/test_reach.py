@@ -370,3 +370,64 @@ def test_a_caller_is_told_of_the_dtype_that_it_passes(tmp_path):
         """,
         path=tmp_path / "main.py",
     )
+
+
+def test_a_mapped_pipeline_sees_one_slice_of_its_refs():
+    check("""
+        def kernel(o_ref):
+            def step(o_ref):
+                o_ref[...] = jnp.zeros((16, 128))
+            spec = pl.BlockSpec((16, 128), lambda i: (0, i))
+            jax.vmap(pltpu.emit_pipeline(step, grid=(4,), out_specs=[spec]))(o_ref)
+        def main():
+            out = jax.ShapeDtypeStruct((3, 16, 512), jnp.float32)
+            return pl.pallas_call(kernel, out, out_specs=pl.BlockSpec(memory_space=pl.ANY))()
+    """)
+
+
+def test_a_factorys_product_and_a_switch_of_unknown_length():
+    check("""
+        def build(count):
+            def kernel(x_ref, o_ref):
+                def write(i):
+                    o_ref[...] = x_ref[...].astype(jnp.float32)  # warning: store-dtype
+                lax.switch(pl.program_id(0), [functools.partial(write, i) for i in range(count)])
+            @jax.jit
+            def run(x):
+                return pl.pallas_call(kernel, x, grid=(count,))(x)
+            return run
+    """)
+
+
+def test_a_script_runs_under_its_main_guard():
+    check(
+        """
+        def kernel(x_ref, o_ref):
+            o_ref[...] = x_ref[...].astype(o_ref.dtype)  # error: fp8-cast
+        if __name__ == "__main__":
+            out = jax.ShapeDtypeStruct((16, 128), jnp.float8_e4m3fn)
+            print(pl.pallas_call(kernel, out)(jnp.ones((16, 128))))
+        """,
+        "sm_80",
+    )
+
+
+def test_a_list_may_be_changed_by_code_that_is_not_followed():
+    check(f"""
+        from elsewhere import add_scratch
+        def kernel(x_ref, o_ref, scratch_ref):
+            o_ref[...] = x_ref[...]
+        def main():
+            scratch = []
+            add_scratch(scratch)
+            return pl.pallas_call(kernel, {X}, scratch_shapes=scratch)({X})
+    """)
+
+
+def test_a_tests_parameters_are_not_the_callers_choice():
+    check("""
+        def test_copy(dtype):
+            def kernel(o_ref):
+                o_ref[...] = jnp.zeros(o_ref.shape)
+            pl.pallas_call(kernel, jax.ShapeDtypeStruct((16, 128), dtype))()
+    """)

@@ -49,6 +49,11 @@ def test_it_takes_a_tpu_to_fail():
     check(kernel(line + ERROR, options=named + " interpret=True,"), "tpu-v6e")
 
 
+def test_interpret_mode_that_is_forced():
+    launch = kernel(W + "o_ref[...] = x @ w").replace("def main", "def _main")
+    check(f"{launch}def test():\n    with pltpu.force_tpu_interpret_mode():\n        _main()")
+
+
 def test_an_unused_product_is_only_a_warning():
     confirm(kernel(f"{W}y = x @ w  # warning: matmul-accumulator\no_ref[...] = x"), "tpu-v6e")
 

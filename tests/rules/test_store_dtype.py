@@ -64,3 +64,9 @@ def test_a_fix_keeps_comments_and_brackets():
     body = "o_ref[...] = (\n    x  # first\n    + x  # second\n)"
     text = fixed(kernel(body, "float32", "bfloat16"))
     assert "(x  # first\n        + x).astype(o_ref.dtype)  # second" in text
+
+
+@pytest.mark.parametrize("launch", ["pl.pallas_call", "plgpu.kernel"])
+def test_an_operand_made_from_a_python_number_is_weak(launch):
+    snippet = kernel("o_ref[...] = x", "float32", "bfloat16", launch=launch)
+    confirm(snippet.replace("ones((64, 128), jnp.float32)", "full((64, 128), 3.5)"), "sm_90")

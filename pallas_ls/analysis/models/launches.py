@@ -47,6 +47,7 @@ def launcher(
 
     def start(given: Call) -> None:
         settled = {name: ev.narrow(value) for name, value in options.items()}
+        settled |= {"interpret": True} if ev.interpreting else {}
         launch = Launch(call, given, ev.context(), ev.narrow(kernel), settled)
         if _concerns_checked_file(ev, launch):
             run_kernel(ev, launch, binder)

@@ -38,6 +38,11 @@ def _set_flag(ev: Evaluator, call: Call) -> Value:
     return None
 
 
+@model("pltpu.force_tpu_interpret_mode plgpu.force_gpu_interpret_mode", raw=True)
+def _interpreter_context(ev: Evaluator, call: Call) -> Value:
+    return Made("context", {"interpreting": True}, call)
+
+
 @model("jax.enable_x64 jax.experimental.enable_x64")
 def _x64_context(ev: Evaluator, call: Call) -> Value:
     return Made("context", {"x64": truth(ev, call.get(0, "new_val", True), call.site)}, call)

@@ -11,6 +11,7 @@ from pallas_ls.analysis.arguments import Call
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.library import CONSTANTS, MODELS, Model, model
 from pallas_ls.analysis.operators import shift_left
+from pallas_ls.analysis.paths import Raised
 from pallas_ls.analysis.python.arithmetic import binary, is_array
 from pallas_ls.analysis.sequences import exact_items, items
 from pallas_ls.analysis.terms import MISSING, Kind, Term, Value, derive, unknown
@@ -116,6 +117,11 @@ def _unchanged(ev: Evaluator, call: Call) -> Value:
 @model("functools.wraps", raw=True)
 def _wraps(ev: Evaluator, call: Call) -> Value:
     return api("typing.final")
+
+
+@model("sys.exit exit quit pytest.skip pytest.xfail pytest.fail typing.assert_never", raw=True)
+def _stop(ev: Evaluator, call: Call) -> Value:
+    raise Raised
 
 
 @model("typing.cast", raw=True)

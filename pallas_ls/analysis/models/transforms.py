@@ -6,6 +6,7 @@ from pallas_ls.analysis.arguments import Call, Mismatch, bind
 from pallas_ls.analysis.conversions import as_array
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.library import model
+from pallas_ls.analysis.memory import derived_ref
 from pallas_ls.analysis.python.calls import escape
 from pallas_ls.analysis.sequences import content, map_tree, spread
 from pallas_ls.analysis.terms import Choice, Kind, Term, Value, combine, unknown
@@ -111,7 +112,7 @@ def _without_shapes(ev: Evaluator, tree: Value) -> Value:
             array = as_array(ev, leaf)
             array.escaped = True
             return Array(array.dtype, None, array.launch, array.traced, site=array.site)
-        return leaf
+        return derived_ref(leaf, shape=None) if isinstance(leaf, Ref) else leaf
 
     return map_tree(ev, forget, tree)
 

@@ -8,6 +8,7 @@ from pallas_ls.analysis.conversions import array_dtype, as_array
 from pallas_ls.analysis.dtypes import DType
 from pallas_ls.analysis.evaluator import CALLERS, NODES, Evaluator, OutOfFuel, Visits, handles
 from pallas_ls.analysis.library import MODELS
+from pallas_ls.analysis.paths import Raised
 from pallas_ls.analysis.python.displays import elements
 from pallas_ls.analysis.python.names import bind_name, note_use
 from pallas_ls.analysis.python.statements import RESULT, RETURNED, YIELDS
@@ -32,8 +33,10 @@ from pallas_ls.analysis.values import (
     Entries,
     Function,
     Gap,
+    ListValue,
     Native,
     Partial,
+    Ragged,
     Ref,
     Scope,
     api,
@@ -235,7 +238,7 @@ def _call_library(ev: Evaluator, callee: Api, call: Call) -> Value:
         return found.run(ev, call)
     if found is None or has_gap(call.args):
         arrays = tuple(argument for argument in call.args if type(argument) is Array)
-        if arrays and ev.launch:
+        if arrays and ev.launch and found is None:
             ev.emit(callee.name, arrays, None, call, arrays[0].dtype)
         return _call_unknown(ev, callee, call)
     return _call_model(ev, callee, call)
@@ -266,8 +269,18 @@ def _is_one_value(value: Choice) -> bool:
 def _call_unknown(ev: Evaluator, callee: Value, call: Call) -> Value:
     if isinstance(callee, Term) and callee.kind is Kind.DTYPE:
         return _call_dtype(ev, callee, call)
+    if getattr(getattr(call.site.node, "func", None), "attr", "") == "skipTest":
+        raise Raised
     values = [*call.args, *call.kwargs.values()]
     if isinstance(callee, Symbol):
+        for value in values:
+            if isinstance(value, Container):  # It may be changed in any way.
+                escape(ev, [value], call.site)
+                ev.write(
+                    value,
+                    "content",
+                    Ragged((), Gap(), ()) if isinstance(value, ListValue) else unknown(),
+                )
         values += callee.inputs
     escape(ev, values, call.site)
     return unknown(callee, *values, site=call.site)

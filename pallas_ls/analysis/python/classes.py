@@ -126,7 +126,9 @@ def _of_instance(ev: Evaluator, instance: Instance, name: str, site: Site) -> Va
         return Partial(member, (instance,))
     if name in ("_replace", "replace") and member is MISSING and instance.cls.is_record:
         return Partial(api("dataclasses.replace"), (instance,))
-    if instance.symbol:  # Code that was not followed may have set it.
+    if instance.symbol and (
+        member is MISSING or instance.symbol.name
+    ):  # Code that was not followed may have set it.
         return part(instance.symbol, name)
     return unknown() if member is MISSING else member
 

@@ -111,7 +111,7 @@ def module_scope(ev: Evaluator, module: Module) -> Scope:
         return ev.module_scopes[module]
     scope = ev.module_scopes[module] = Scope(None)
     is_checked = module is ev.trace.module
-    scope.slots["__name__"] = unknown() if is_checked else "imported"
+    scope.slots["__name__"] = "__main__" if is_checked else "imported"
     with ev.apart(scope):
         for ev.block in module.blocks:
             for statement in ev.block.statements:

@@ -193,6 +193,8 @@ def set_item(ev: Evaluator, owner: Value, index: Value, value: Value, site: Site
         ev.split_present(owner, lambda arm: set_item(ev, arm, index, value, site))
     elif isinstance(owner, Ref):
         store(ev, owner, index, value, site)
+    elif isinstance(owner, Api) and (owner.name, index) == ("os.environ", "JAX_ENABLE_X64"):
+        ev.x64 = unknown(kind=Kind.BOOL)  # It counts only if JAX is imported later.
     elif isinstance(owner, DictValue):
         added = Entries({index: value}) if is_key(index) else unknown()
         ev.write(owner, "content", merge_entries(content(ev, owner), added))

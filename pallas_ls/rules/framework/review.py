@@ -124,7 +124,7 @@ class Review:
         if problem and self._has_other_backend(
             subject if isinstance(subject, Launch) else context.launch
         ):
-            problem = _at_most_warning(problem)
+            problem = _at_most_warning(problem) if self.settings.targets else None
         if problem and isinstance(subject, Operation) and not is_live(subject):
             message = f"{problem.message} JAX will object once the result is used."
             problem = replace(_at_most_warning(problem), message=message)

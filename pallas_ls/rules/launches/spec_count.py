@@ -104,7 +104,8 @@ def _described(value: Value, noun: str) -> str:
 
 
 def _pipeline_error(launch: Launch) -> int:
-    if launch.call.open or has_gap(launch.run.args):
+    has_own_buffers = launch.run.open or "allocations" in launch.run.kwargs
+    if launch.call.open or has_own_buffers or has_gap(launch.run.args):
         return 0
     counts = [_spec_total(launch.options.get(name, ())) for name in ("in_specs", "out_specs")]
     return 0 if MISSING in counts else sum(counts) - len(launch.run.args)
