@@ -1,22 +1,20 @@
 """Signatures and docstrings, read by jedi from the user's JAX."""
 
-import ast
+import gc
 import logging
-import re
 import sysconfig
 import warnings
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pallas_ls.source.grammar import parse_statements
-from pallas_ls.source.scanning import logical_lines
+from pallas_ls.ide.written_signatures import written_signature
 
 logger = logging.getLogger(__name__)
 
 _DOCUMENTED = ("function", "class", "module")
-_LONGEST_ONE_LINE_SIGNATURE = 80
-_MOST_HEADER_ROWS = 100
-_FIELD_DEFAULT = re.compile(r"dataclasses\.field\([^()]*?\bdefault=([^,()]+)[^()]*\)")
+_MOST_DECORATORS = 4
+_MOST_CACHED_ROWS = 4000  # About 15 MB of trees.
 
 
 class Docs(NamedTuple):
@@ -30,10 +28,24 @@ def read_docs(site_packages: Path, path: str) -> Docs:
         definition = _definition(site_packages, path)
         if definition is None:
             return Docs()
-        return Docs(_signature(definition, path), definition.docstring(raw=True))
+        signature = written_signature(path.rpartition(".")[2], _source(definition))
+        return Docs(signature, definition.docstring(raw=True))
     except Exception:  # jedi meets whatever is installed; the note is still worth showing.
         logger.exception("jedi could not read %s in %s", path, site_packages)
         return Docs()
+    finally:
+        _release_trees()
+
+
+def _release_trees() -> None:
+    """jedi would keep the tree of each file that it has read. It can reload them from disk."""
+    import jedi
+    from parso.cache import parser_cache
+
+    rows = sum(len(file.lines) for files in parser_cache.values() for file in files.values())
+    if rows > _MOST_CACHED_ROWS:
+        jedi.cache.clear_time_caches(delete_all=True)
+        gc.collect()  # The trees have cycles, and the server seldom collects old objects.
 
 
 def _definition(site_packages: Path, path: str) -> Any:
@@ -70,38 +82,12 @@ def _is_module(stem: Path) -> bool:
     return stem.is_dir() or stem.with_suffix(".py").is_file()
 
 
-def _signature(definition: Any, path: str) -> str:
-    parameters = _as_written(definition) or _as_inferred(definition)
-    if not parameters:
+def _source(definition: Any) -> str:
+    """Of a function or a class, from its first decorator."""
+    if definition.type == "module":
         return ""
-    whole = path.rpartition(".")[2] + parameters
-    whole = _FIELD_DEFAULT.sub(r"\1", whole)
-    return whole if len(whole) <= _LONGEST_ONE_LINE_SIGNATURE else _one_parameter_a_line(whole)
-
-
-def _as_written(definition: Any) -> str:
-    """A function's own header. To infer through its decorators, jedi keeps 15 MB more of trees."""
-    header = next(logical_lines(definition.get_line_code(after=_MOST_HEADER_ROWS), 0), None)
-    match header and parse_statements(f"{header.code} pass"):
-        case [ast.FunctionDef(args=parameters, returns=returns)]:
-            result = f" -> {ast.unparse(returns)}" if returns else ""
-            return f"({ast.unparse(parameters)}){result}"
-    return ""
-
-
-def _as_inferred(definition: Any) -> str:
-    signatures = definition.get_signatures()
-    return signatures[-1].to_string().removeprefix(signatures[-1].name) if signatures else ""
-
-
-def _one_parameter_a_line(signature: str) -> str:
-    name, _, rest = signature.partition("(")
-    lines, depth, start = [], 0, 0
-    for index, character in enumerate(rest):
-        depth += (character in "([{") - (character in ")]}")
-        if depth < 0 or (depth == 0 and character == ","):
-            lines.append(f"    {' '.join(rest[start:index].split())},\n")
-            start = index + 1
-        if depth < 0:
-            break
-    return f"{name}(\n{''.join(lines)}){rest[start:]}"
+    last_row, _ = definition.get_definition_end_position()
+    above = definition.get_line_code(before=_MOST_DECORATORS).splitlines(keepends=True)[:-1]
+    decorators = [*takewhile(lambda row: row.lstrip().startswith("@"), reversed(above))]
+    own: str = definition.get_line_code(after=last_row - definition.line)
+    return "".join(reversed(decorators)) + own
