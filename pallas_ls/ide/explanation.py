@@ -3,12 +3,14 @@
 import textwrap
 from collections.abc import Sequence
 
+from pallas_ls.ide.rule_pages import rule_text
 from pallas_ls.index.failure import Failure
 from pallas_ls.index.notes import note_for
 from pallas_ls.index.records import Record
 from pallas_ls.index.schema2 import to_schema2
 from pallas_ls.index.search import Answer, Basis
 from pallas_ls.index.team import TeamRecord
+from pallas_ls.rules.registry import CODES
 
 _WIDTH = 88
 _INDENT = "    "
@@ -36,6 +38,9 @@ def failure_json(failure: Failure) -> dict[str, object]:
 def answer_text(answer: Answer) -> str:
     records = answer.records
     match answer.basis:
+        case Basis.CODE if (code := answer.names[0]) in CODES:
+            others = [r for r in records if isinstance(r, TeamRecord) or r.rule != code]
+            parts = [rule_text(code), *map(record_text, others)]
         case Basis.CODE:
             parts = [f"\n\n{'-' * _WIDTH}\n\n".join(map(record_text, records))]
         case Basis.API:

@@ -8,6 +8,7 @@ _CODE_SPAN = re.compile(r"(`[^`]+`)")
 # An underscore between letters is no emphasis, and Neovim would show its backslash.
 _SPECIAL = re.compile(r"[\\`*\[\]<&|~$]|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_MARK = re.compile(r"^(\d*)([-+#>=]|(?<=\d)[.)](?= |$))")
+_LONGEST_RULE = 88
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,12 @@ class Paragraph:
 
     text: str
     label: str = ""
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ class Divider:
     pass
 
 
-Part = Paragraph | Bullets | Code | Link | Divider
+Part = Paragraph | Heading | Bullets | Code | Link | Divider
 
 
 def as_markdown(parts: Sequence[Part]) -> str:
@@ -56,6 +63,8 @@ def _markdown(part: Part) -> str:
     match part:
         case Paragraph(text, label):
             return (f"**{_escape(label)}** " * bool(label) + _escape(text)).rstrip()
+        case Heading(text, level):
+            return f"{'#' * level} {_escape(text)}"
         case Bullets(label, items):
             return "\n".join([f"**{_escape(label)}**", *(f"- {_escape(item)}" for item in items)])
         case Code(text, language):
@@ -71,6 +80,8 @@ def _plain_text(part: Part) -> str:
     match part:
         case Paragraph(text, label):
             return f"{label} {text}".strip()
+        case Heading(text, level):
+            return f"{text}\n{('=' if level == 1 else '-') * min(len(text), _LONGEST_RULE)}"
         case Bullets(label, items):
             return "\n".join([label, *(f"- {item}" for item in items)])
         case Code(text):

@@ -51,7 +51,7 @@ def search(query: str, records: Sequence[Record]) -> Answer:
     text = readings[0]
     name = found[1] if (found := _NAME.fullmatch(text)) else None
     if name and (coded := _with_code(name.lower(), records)):
-        return Answer(Basis.CODE, coded)
+        return Answer(Basis.CODE, coded, [name.lower()])
     if name and (apis := _apis_named(name, _known_apis(records))):
         return Answer(Basis.API, [r for r in records if set(apis) & set(r.apis)], apis)
     hits, problems = _hits(readings, records)

@@ -1,0 +1,82 @@
+"""A rule's page, from its records: for `docs/rules/` and for `pallas-ls explain CODE`."""
+
+import textwrap
+from typing import NamedTuple
+
+from pallas_ls.ide.markup import Bullets, Code, Heading, Paragraph, Part, as_plain_text
+from pallas_ls.index.records import Kind, Record, records_for_rule
+from pallas_ls.rules.finding import Severity
+from pallas_ls.rules.registry import CODES, RULES
+
+_WIDTH = 88
+
+
+class Overview(NamedTuple):
+    summary: str
+    severity: str
+    fix: str
+
+
+def overview(code: str) -> Overview:
+    """The summary is the first line of the rule's file."""
+    records = records_for_rule(code)
+    severities = {record.severity for record in records}
+    fixable = sum(record.fixable for record in records)
+    return Overview(
+        summary=(RULES[CODES.index(code)].__doc__ or "").partition("\n")[0],
+        severity=" or ".join(severity for severity in Severity if severity in severities),
+        fix="no" if not fixable else "yes" if fixable == len(records) else "for some cases",
+    )
+
+
+def rule_parts(code: str) -> list[Part]:
+    summary, severity, fix = overview(code)
+    records = sorted(records_for_rule(code), key=lambda record: record.id != code)
+    facts = [
+        f"Usual severity: {severity}",
+        f"Quick fix: {fix}",
+        f"To ignore it in one statement: `# pallas-ls: ignore[{code}]`",
+    ]
+    parts: list[Part] = [Heading(code, 1), Paragraph(summary), Bullets("In short:", facts)]
+    return parts + [part for record in records for part in _record_parts(record)]
+
+
+def rule_text(code: str) -> str:
+    """The page for a terminal. Code is indented, and never wrapped."""
+    return "\n\n".join(
+        as_plain_text([part]) if isinstance(part, Code) else _wrapped(as_plain_text([part]))
+        for part in rule_parts(code)
+    )
+
+
+def _record_parts(record: Record) -> list[Part]:
+    parts: list[Part] = [Heading(f"{record.id}: {record.title}", 2)]
+    if record.kind is Kind.NUMERICAL_RISK:
+        symptom = f"The example gives {record.wrong_result:g} instead of {record.right_result:g}."
+        parts.append(Paragraph(symptom))
+    else:
+        parts.append(Code(": ".join(filter(None, (record.error_class, record.message))), "text"))
+    parts += [
+        Paragraph(record.meaning),
+        Paragraph(record.when, "When:"),
+        Bullets("Solutions:", record.solutions),
+    ]
+    for label, code in (("Before:", record.before), ("After:", record.after)):
+        if code:
+            parts += [Paragraph("", label), Code(code)]
+    confirmed = f"JAX {', '.join(record.jax_versions)}, for {', '.join(record.targets)}."
+    fix = " pallas-ls offers this repair." if record.fixable else ""
+    return [*parts, Paragraph(confirmed + fix, "Confirmed on:")]
+
+
+def _wrapped(text: str) -> str:
+    return "\n".join(
+        textwrap.fill(
+            row,
+            _WIDTH,
+            subsequent_indent="  " * row.startswith("- "),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for row in text.split("\n")
+    )
