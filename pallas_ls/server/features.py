@@ -46,7 +46,7 @@ def create_server() -> LanguageServer:
             server.feature(method, _OPTIONS.get(method))(_bound(handler, session))
 
         @server.command(EXPLAIN)
-        async def explain(*arguments: object) -> object:
+        async def explain(_: LanguageServer, *arguments: object) -> object:
             return await session.explaining.explain(arguments)
 
     return server
