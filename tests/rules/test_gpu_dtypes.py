@@ -37,6 +37,12 @@ def test_triton_atomics(verb, dtype, works):
     confirm(kernel(line, dtype), "sm_90")
 
 
+def test_a_dtype_that_is_imported_by_name_is_changed_where_it_is_used():
+    snippet = kernel("pltriton.atomic_add(o_ref, ..., x.astype(o_ref.dtype))", "int32", "int16")
+    text = repairs("from numpy import int16\n" + snippet.replace("jnp.int16", "int16"), "sm_90")
+    assert "x.shape, jnp.int32)" in text
+
+
 def test_an_atomics_ref_and_value_change_together():
     body = "pltriton.atomic_add(o_ref, ..., (x > 0).astype('int16'))"
     text = repairs(kernel(body, "float32", "int16"), "sm_90")

@@ -9,7 +9,7 @@ from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.library import model
 from pallas_ls.analysis.parameters import results
 from pallas_ls.analysis.python.arithmetic import is_array
-from pallas_ls.analysis.python.calls import escape
+from pallas_ls.analysis.python.escapes import escape
 from pallas_ls.analysis.sequences import content, exact_items, item_of, map_tree, spread
 from pallas_ls.analysis.terms import Kind, Term, Value, kind_of, leaves, unknown
 from pallas_ls.analysis.values import Array, Gap, Made, Native, Ragged

@@ -7,7 +7,7 @@ from pallas_ls.analysis.conversions import as_array
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.library import model
 from pallas_ls.analysis.memory import derived_ref
-from pallas_ls.analysis.python.calls import escape
+from pallas_ls.analysis.python.escapes import escape
 from pallas_ls.analysis.sequences import content, map_tree, spread
 from pallas_ls.analysis.terms import Choice, Kind, Term, Value, combine, unknown
 from pallas_ls.analysis.values import (

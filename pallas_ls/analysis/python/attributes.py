@@ -62,7 +62,7 @@ def _of_library(ev: Evaluator, owner: Api, name: str, site: Site) -> Value:
     if member.is_pallas:
         note_use(ev, ApiUse(member, site, ev.context()))
     elif owner.name in _DTYPE_MODULES:
-        origin = site if isinstance(site.node, ast.Attribute) else None
+        origin = site if isinstance(site.node, ast.Attribute | ast.alias) else None
         if dtype := dtype_named(name, origin):
             return dtype
     constant = CONSTANTS.get(member.name)

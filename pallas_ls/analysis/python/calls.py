@@ -1,4 +1,4 @@
-"""Defining functions, and calling anything."""
+"""Calls, for each kind of callee."""
 
 import ast
 from dataclasses import replace
@@ -10,14 +10,13 @@ from pallas_ls.analysis.evaluator import CALLERS, NODES, Evaluator, OutOfFuel, V
 from pallas_ls.analysis.library import MODELS
 from pallas_ls.analysis.paths import Raised
 from pallas_ls.analysis.python.displays import elements
-from pallas_ls.analysis.python.names import bind_name, note_use
+from pallas_ls.analysis.python.escapes import escape
+from pallas_ls.analysis.python.names import note_use
 from pallas_ls.analysis.python.statements import RESULT, RETURNED, YIELDS
 from pallas_ls.analysis.scenarios import in_scenarios
 from pallas_ls.analysis.sequences import content, merge_entries, spread
 from pallas_ls.analysis.terms import (
     CALLER,
-    MISSING,
-    Apply,
     Choice,
     Kind,
     Symbol,
@@ -48,50 +47,6 @@ MAX_CALL_DEPTH = 32
 MAX_RECURSION = 3
 FUEL_PER_IMPORTED_CALL = 1500
 MAX_EXACT_ALTERNATIVES = 3
-
-
-@handles(NODES, ast.Lambda)
-def _lambda(ev: Evaluator, node: ast.Lambda | ast.FunctionDef) -> Function:
-    spec = node.args
-    names = [parameter.arg for parameter in (*spec.posonlyargs, *spec.args)]
-    written = [
-        *zip(names[len(names) - len(spec.defaults) :], spec.defaults, strict=True),
-        *zip((parameter.arg for parameter in spec.kwonlyargs), spec.kw_defaults, strict=True),
-    ]
-    defaults = {name: ev.evaluate(default) for name, default in written if default}
-    closure = ev.scope
-    while closure.is_class and closure.parent:
-        closure = closure.parent
-    return Function(node, ev.block, closure, defaults)
-
-
-@handles(NODES, ast.FunctionDef, ast.AsyncFunctionDef)
-def _define(ev: Evaluator, node: ast.FunctionDef) -> Value:
-    decorators = [(ev.evaluate(written), ev.site(written)) for written in node.decorator_list]
-    function = _lambda(ev, node)
-    if ev.frame is None and ev.block.module is ev.trace.module:
-        ev.definitions.append(function)
-    if ev.scope.is_class:
-        ev.scope.methods.append(function)
-    value: Value = function
-    for decorator, site in reversed(decorators):
-        if _is_unknown(decorator):
-            # Most decorators keep a function's meaning; one inside a function may also call it.
-            function.disguised = True
-            if ev.frame:
-                escape(ev, [value], site)
-        else:
-            value = ev.apply(decorator, site, value)
-    bind_name(ev, node.name, value)
-    return False
-
-
-def _is_unknown(callee: Value) -> bool:
-    if isinstance(callee, Partial):
-        return _is_unknown(callee.function)
-    if isinstance(callee, Api):
-        return callee.name not in MODELS
-    return isinstance(callee, Symbol | Apply)
 
 
 @handles(NODES, ast.Call)
@@ -284,22 +239,3 @@ def _call_unknown(ev: Evaluator, callee: Value, call: Call) -> Value:
         values += callee.inputs
     escape(ev, values, call.site)
     return unknown(callee, *values, site=call.site)
-
-
-def escape(ev: Evaluator, values: list[Value], site: Site, depth: int = 2) -> None:
-    """Code that is not followed may use these arrays, and call these functions with anything."""
-    for value in values:
-        if isinstance(value, Array):
-            value.escaped = True
-        elif isinstance(value, tuple | Container) and depth:
-            escape(ev, spread(content(ev, value)), site, depth - 1)
-        elif isinstance(value, Function | Partial):
-            function = value.function if isinstance(value, Partial) else value
-            if isinstance(function, Function) and function.closure.parent is not None:
-                _try_out(ev, value, site)
-
-
-def _try_out(ev: Evaluator, callee: Value, site: Site) -> None:
-    called = unknown(kind=Kind.BOOL)
-    call = Call([Gap()], {}, site, open=True)
-    ev.aside(lambda: ev.branch(called, lambda: ev.call(callee, call), lambda: MISSING))

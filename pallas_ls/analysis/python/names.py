@@ -3,6 +3,7 @@
 import ast
 import builtins
 
+from pallas_ls.analysis.dtypes import DType
 from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
 from pallas_ls.analysis.python.imports import from_star_imports, load_import
 from pallas_ls.analysis.terms import MISSING, Term, Value, unknown
@@ -25,6 +26,8 @@ def _name(ev: Evaluator, node: ast.Name) -> Value:
         scope = scope.parent
     if isinstance(value, Term):
         return ev.narrow(value)
+    if type(value) is DType and value.origin and type(value.origin.node) is ast.alias:
+        return DType(value.name, origin=ev.site(node))  # An imported dtype is spelled by its use.
     if type(value) is ProjectImport:
         return load_import(ev, value, ev.site(node))
     return value

@@ -61,7 +61,7 @@ class Editor:
     def change_dtype(self, old: DType, new: DType | str) -> Edits:
         """Changes a dtype where it is spelled out."""
         site = old.origin
-        if site is None or not self.owns(site):
+        if site is None or not self.owns(site) or isinstance(site.node, ast.alias):
             return None
         if isinstance(site.node, ast.Constant):
             return self.replace(site, site.text.replace(str(site.node.value), str(new)))

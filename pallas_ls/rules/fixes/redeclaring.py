@@ -22,7 +22,7 @@ def redeclare(editor: Editor, review: Review, ref: Ref, old: DType, new: DType) 
     """Changes the dtype where it is spelled, and casts each write that would not follow."""
     own = _own_dtype_site(ref.root.backing)
     borrowed = own is not None and getattr(own.node, "attr", "") == "dtype"
-    if borrowed and ref.root.role != "input":
+    if (borrowed and ref.root.role != "input") or not editor.owns(old.origin):
         edits, origin = editor.replace(own, editor.dtype(new)), None
     else:
         edits, origin = editor.change_dtype(old, new), old.origin

@@ -1,0 +1,149 @@
+"""The built-in functions that look at objects and classes."""
+
+from pallas_ls.analysis.arguments import Call
+from pallas_ls.analysis.dtypes import DType
+from pallas_ls.analysis.evaluator import Evaluator
+from pallas_ls.analysis.library import model
+from pallas_ls.analysis.sequences import exact_items
+from pallas_ls.analysis.terms import (
+    MISSING,
+    Kind,
+    Term,
+    Value,
+    choice,
+    either,
+    is_none,
+    map_leaves,
+    negate,
+    part,
+    unknown,
+)
+from pallas_ls.analysis.values import (
+    Api,
+    Array,
+    Class,
+    Descriptor,
+    DictValue,
+    Function,
+    Instance,
+    ListValue,
+    Made,
+    Native,
+    Partial,
+    Ragged,
+    Ref,
+    Slice,
+)
+
+_BUILTIN_TYPES: dict[str, tuple[type, ...]] = {
+    "int": (int,),
+    "float": (float,),
+    "bool": (bool,),
+    "str": (str,),
+    "tuple": (tuple, Ragged),
+    "list": (ListValue,),
+    "dict": (DictValue,),
+    "slice": (Slice,),
+}
+_CLOSED_TYPES = (int, float, str, tuple, Ragged, ListValue, DictValue, Slice, type(None))
+_ARRAY_TYPES = ("jax.Array", "jnp.ndarray")
+
+
+@model("isinstance")
+def _isinstance(ev: Evaluator, call: Call) -> Value:
+    wanted = call.get(1, "class_or_tuple")
+
+    def check(value: Value) -> Value:
+        outcome: Value = False
+        for cls in exact_items(ev, wanted) or (wanted,):
+            outcome = either(_is_instance(value, cls), outcome)
+        return outcome
+
+    return map_leaves(check, call.get(0, "obj"))
+
+
+def _is_instance(value: Value, cls: Value) -> Value:
+    name = cls.name if isinstance(cls, Api) else None
+    if isinstance(value, Term):
+        if value.kind is Kind.ARRAY and name in _BUILTIN_TYPES:
+            return False
+        return part(value, f"isinstance {name or id(cls)}", Kind.BOOL)
+    if isinstance(value, Instance) and isinstance(cls, Class):
+        return value.cls.inherits(cls) or (bool(value.symbol) and unknown(kind=Kind.BOOL))
+    if name in _BUILTIN_TYPES and not isinstance(value, Instance | Api):
+        return isinstance(value, _BUILTIN_TYPES[name])
+    if isinstance(cls, Class) and isinstance(value, (*_CLOSED_TYPES, Array, Made, DType)):
+        return isinstance(value, int | str) and unknown(kind=Kind.BOOL)  # Maybe an enum's member.
+    if name in _ARRAY_TYPES and isinstance(value, (*_CLOSED_TYPES, Array)):
+        return isinstance(value, Array) and not value.static
+    if isinstance(value, Made) and name == value.name:
+        return True
+    return value is not None and unknown(kind=Kind.BOOL)
+
+
+@model("callable")
+def _callable(ev: Evaluator, call: Call) -> Value:
+    value = call.get(0, "obj")
+    if isinstance(value, Term):
+        return part(value, "callable", Kind.BOOL)
+    if isinstance(value, (*_CLOSED_TYPES, Array)):
+        return False
+    return isinstance(value, Function | Partial | Native | Class) or unknown(kind=Kind.BOOL)
+
+
+@model("hasattr")
+def _hasattr(ev: Evaluator, call: Call) -> Value:
+    owner, name = call.get(0, "obj"), call.get(1, "name")
+    if isinstance(owner, Api):
+        return ev.machine(f"has {owner.path}.{name}", Kind.BOOL)
+    if isinstance(owner, Array | Ref) and name in ("dtype", "shape"):
+        return True
+    if isinstance(owner, Instance) and name in owner.slots:
+        return True
+    return owner is not None and unknown(owner, kind=Kind.BOOL)
+
+
+@model("getattr")
+def _getattr(ev: Evaluator, call: Call) -> Value:
+    owner, name, default = call.get(0, ""), call.get(1, ""), call.get(2, "", MISSING)
+    if not isinstance(name, str):
+        return unknown(owner, name)
+    if default is MISSING:
+        return ev.attribute(owner, name, call.site)
+    present = _hasattr(ev, call)
+    if isinstance(owner, Term):
+        present = negate(is_none(part(owner, f"attribute {name}")))
+    with ev.using(caught=True):
+        found = ev.attribute(owner, name, call.site)
+    return found if isinstance(found, DType) else choice(present, found, default)
+
+
+@model("setattr object.__setattr__")
+def _setattr(ev: Evaluator, call: Call) -> Value:
+    owner, name = call.get(0, ""), call.get(1, "")
+    if isinstance(owner, Instance):
+        for slot in [name] if isinstance(name, str) else list(owner.slots):
+            ev.write(owner, slot, call.get(2, "") if slot == name else unknown())
+    return None
+
+
+@model("property classmethod staticmethod functools.cached_property")
+def _descriptor(ev: Evaluator, call: Call) -> Value:
+    return Descriptor(call.name.removeprefix("functools.cached_"), call.get(0, "fget"))
+
+
+@model("super")
+def _super(ev: Evaluator, call: Call) -> Value:
+    """Enough to know that an initializer which is not followed may set anything."""
+    method = ev.scope.function
+    if method is None or method.owner is None or not method.node.args.args:
+        return unknown()
+    receiver = ev.scope.slots.get(method.node.args.args[0].arg)
+    found = {
+        name: Partial(member, (receiver,))
+        for base in reversed(method.owner.bases)
+        if isinstance(base, Class)
+        for name, member in base.scope.slots.items()
+        if isinstance(member, Function)
+    }
+    return Native(lambda _: unknown(), attributes=found)

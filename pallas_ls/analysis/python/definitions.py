@@ -1,0 +1,62 @@
+"""`def`, `lambda` and decorators."""
+
+import ast
+
+from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
+from pallas_ls.analysis.library import MODELS
+from pallas_ls.analysis.python.escapes import escape
+from pallas_ls.analysis.python.names import bind_name
+from pallas_ls.analysis.terms import (
+    Apply,
+    Symbol,
+    Value,
+)
+from pallas_ls.analysis.values import (
+    Api,
+    Function,
+    Partial,
+)
+
+
+@handles(NODES, ast.Lambda)
+def _lambda(ev: Evaluator, node: ast.Lambda | ast.FunctionDef) -> Function:
+    spec = node.args
+    names = [parameter.arg for parameter in (*spec.posonlyargs, *spec.args)]
+    written = [
+        *zip(names[len(names) - len(spec.defaults) :], spec.defaults, strict=True),
+        *zip((parameter.arg for parameter in spec.kwonlyargs), spec.kw_defaults, strict=True),
+    ]
+    defaults = {name: ev.evaluate(default) for name, default in written if default}
+    closure = ev.scope
+    while closure.is_class and closure.parent:
+        closure = closure.parent
+    return Function(node, ev.block, closure, defaults)
+
+
+@handles(NODES, ast.FunctionDef, ast.AsyncFunctionDef)
+def _define(ev: Evaluator, node: ast.FunctionDef) -> Value:
+    decorators = [(ev.evaluate(written), ev.site(written)) for written in node.decorator_list]
+    function = _lambda(ev, node)
+    if ev.frame is None and ev.block.module is ev.trace.module:
+        ev.definitions.append(function)
+    if ev.scope.is_class:
+        ev.scope.methods.append(function)
+    value: Value = function
+    for decorator, site in reversed(decorators):
+        if _is_unknown(decorator):
+            # Most decorators keep a function's meaning; one inside a function may also call it.
+            function.disguised = True
+            if ev.frame:
+                escape(ev, [value], site)
+        else:
+            value = ev.apply(decorator, site, value)
+    bind_name(ev, node.name, value)
+    return False
+
+
+def _is_unknown(callee: Value) -> bool:
+    if isinstance(callee, Partial):
+        return _is_unknown(callee.function)
+    if isinstance(callee, Api):
+        return callee.name not in MODELS
+    return isinstance(callee, Symbol | Apply)
