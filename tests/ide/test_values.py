@@ -56,7 +56,7 @@ def test_a_parameter_shows_its_role_its_type_and_its_spec():
 
 def test_concrete_answers_come_before_symbolic_ones():
     assert hover(CALLED, "q_ref,")[:2] == [
-        "q_ref: input 0, VMEM bf16[16, 128], 4 KiB  # via main()",
+        "q_ref: input 0, VMEM bf16[16, 128], 4 KiB   # via main()",
         "q_ref: input 0, VMEM q.dtype[block_q, 128]  # via scale()",
     ]
 
@@ -87,6 +87,18 @@ def test_each_branch_has_its_own_answer():
     assert hover(text, "y =") == ["y: i8[block_q, 128]"]
     assert hover(text, "y  =") == ["y: bool[block_q, 128]"]
     assert hover(text, "y\n    wide") == ["y: (i8 | bool)[block_q, 128]"]
+
+
+def test_an_answer_for_only_some_paths_says_so_and_stays_out_of_the_hint():
+    text = CALLED.replace("    )(q)", "    )(q if choose() else choose())")
+    assert hover(text, "q_ref,")[0].endswith("# on some paths via main()")
+    assert "bf16" not in hints(text, parameter_hints)["q_ref"]
+
+
+def test_an_operand_names_a_dtype_that_was_not_followed():
+    text = WRAPPER.replace("    spec =", "    table = choose()\n    spec =")
+    shown = hover(text.replace("    )(q)", "    )(table)"), "q_ref,")
+    assert shown[0] == "q_ref: input 0, VMEM table.dtype[block_q, 128]"
 
 
 def test_what_is_unknown_is_left_out():

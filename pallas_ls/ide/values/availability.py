@@ -1,6 +1,5 @@
 """Where an operation of a kernel compiles, from the support table."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from pallas_ls.analysis.dtypes import DType
@@ -34,17 +33,18 @@ def availability(facts: Facts, operation: Operation) -> Bullets | None:
     question = ask(operation, review.world(operation.context))
     if question is None:
         return None
-    if question.key:
-        lines = [(_name(family), _where(question, family, version)) for family in FAMILIES]
-    else:
-        own = set(review.platforms(operation.context.launch))
-        lines = [
-            (f"{_name(family)}, {dtypes}", where)
-            for family in FAMILIES
-            if own.intersection(family) or not own
-            for dtypes, where in _by_dtype(question, family, version)
-        ]
-    items = [f"{subject}: {where}" for subject, where in lines if where]
+    own = set() if question.key else set(review.platforms(operation.context.launch))
+    answers = {
+        family[0]: _clauses(question, family, version)
+        for family in FAMILIES
+        if own.intersection(family) or not own
+    }
+    items: list[str] = []
+    for platform, clauses in answers.items():
+        siblings = (other for p, other in answers.items() if p.backend is platform.backend)
+        differs = any(other != clauses for other in siblings)
+        name = backend_name(platform) + f" ({platform.semantics})" * differs
+        items += [name + clause for clause in clauses if name + clause not in items]
     label = f"Supported for {question.wording}:" if question.key else "Supported:"
     return Bullets(label, items) if items else None
 
@@ -71,17 +71,15 @@ def _about_product(dot: Operation, world: World) -> _Question | None:
     return _Question((row,), key, wording) if has_operation(row) else None
 
 
-def _by_dtype(question: _Question, family: Family, version: Version) -> Iterator[tuple[str, str]]:
+def _clauses(question: _Question, family: Family, version: Version) -> list[str]:
+    """What follows the back end's name on each of its lines."""
+    if question.key:
+        return [f": {where}"] if (where := _where(question, family, version)) else []
     groups: dict[str, list[str]] = {}
     for dtype in _USUAL:
         where = _where(question._replace(key=(dtype.name,)), family, version)
         groups.setdefault(where, []).append(short(dtype))
-    return (("/".join(dtypes), where) for where, dtypes in groups.items())
-
-
-def _name(family: Family) -> str:
-    semantics = family[0].semantics
-    return backend_name(family[0]) + (f" ({semantics})" if semantics else "")
+    return [f", {'/'.join(dtypes)}: {where}" for where, dtypes in groups.items() if where]
 
 
 def _where(question: _Question, family: Family, version: Version) -> str:

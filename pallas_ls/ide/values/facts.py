@@ -46,6 +46,8 @@ class Answer(NamedTuple):
     item: int | None
     # Lower is more informative.
     vagueness: tuple[int, int]
+    # What else the name may hold at that moment, by conditions that were not decided.
+    rivals: tuple[Value, ...]
 
 
 class Facts:
@@ -72,9 +74,12 @@ class Facts:
         """What holds for every call from the callers that tell the most."""
         answers = [answer for answer in self.answers(site) if answer.item is None]
         best = {entry_of(a.context) for a in answers if a.vagueness == answers[0].vagueness}
-        facts = [answer.fact for answer in answers if entry_of(answer.context) in best]
-        if not facts:
+        chosen = [answer for answer in answers if entry_of(answer.context) in best]
+        if not chosen:
             return None
+        facts = [answer.fact for answer in chosen]
+        if any(not isinstance(rival, Array | Ref) for one in chosen for rival in one.rivals):
+            facts.append(facts[0]._replace(dtype=None, shape=None))
         return Fact(
             _agreed(fact.dtype for fact in facts),
             _agreed_shape([fact.shape for fact in facts]),
@@ -112,10 +117,13 @@ class Facts:
             notation = self.notation(context)
             items = enumerate(held) if isinstance(held, tuple) else [(None, held)]
             for item, value in items if context.launch else ():
-                for one in notation.alternatives(value):
+                options = [one for one in notation.alternatives(value) if one is not None]
+                for one in options:
                     if isinstance(one, Array | Ref):
                         fact = self._fact(one, context, notation)
-                        yield Answer(fact, one, context, item, _vagueness(fact, one, notation))
+                        vagueness = _vagueness(fact, one, notation)
+                        rivals = tuple(other for other in options if other is not one)
+                        yield Answer(fact, one, context, item, vagueness, rivals)
 
     def _fact(self, value: Array | Ref, context: Context, notation: Notation) -> Fact:
         dtype, sizes = notation.world.dtype(value.dtype), notation.world.shape(value.shape)
@@ -141,7 +149,7 @@ class Facts:
     @cached_property
     def _positions(self) -> dict[Ref, int]:
         """Among the launch's arguments of the same role."""
-        positions = {}
+        positions: dict[Ref, int] = {}
         for launch in self.trace.launches:
             for arguments in launch.arguments.values():
                 for position, argument in enumerate(arguments):

@@ -25,8 +25,8 @@ def value_hover(facts: Facts, site: Site, span: Span) -> Hover | None:
     described = [site] if facts.answers(site) else receivers_of(facts, site)
     if lines := [line for one in described for line in _lines(one, facts.answers(one))]:
         parts.append(Code("\n".join(_at_most(_MOST_LINES, lines))))
-    for spec in specs_of(facts, site)[:_MOST_SPECS]:
-        parts.append(Paragraph(f"From {_location(spec, site)}: `{_one_line(spec.text)}`"))
+    specs = specs_of(facts, site)[:_MOST_SPECS]
+    parts += [Paragraph(f"From {_location(one, site)}: `{_one_line(one.text)}`") for one in specs]
     operations = facts.operations.get(site, [])
     promotions = dict.fromkeys(promotion(facts, operation) for operation in operations)
     parts += [Paragraph(text) for text in list(filter(None, promotions))[:_MOST_SPECS]]
@@ -41,17 +41,20 @@ def value_hover(facts: Facts, site: Site, span: Span) -> Hover | None:
 
 def _lines(site: Site, answers: Iterable[Answer]) -> Iterator[str]:
     """The distinct answers. Where callers differ, each says whose it is."""
-    entries: dict[str, str] = {}
-    is_name = isinstance(site.node, ast.arg)
-    subject = site.module.source[name_span(site) if is_name else site.span]
+    subject = site.module.source[name_span(site) if isinstance(site.node, ast.arg) else site.span]
     if len(subject) > _LONGEST_SUBJECT or not subject.isprintable():
         subject = "result"
-    for fact, _, context, item, _ in answers:
-        name = subject if item is None else f"{subject}[{item}]"
-        size = "" if fact.bytes is None else f", {_amount(fact.bytes)}"
-        entries.setdefault(f"{name}: {fact}{size}", entry_of(context))
-    differ = len(set(entries.values())) > 1
-    return (f"{line}  # via {entry}()" if differ else line for line, entry in entries.items())
+    distinct: dict[str, Answer] = {}
+    for answer in answers:
+        name = subject if answer.item is None else f"{subject}[{answer.item}]"
+        size = "" if answer.fact.bytes is None else f", {_amount(answer.fact.bytes)}"
+        distinct.setdefault(f"{name}: {answer.fact}{size}", answer)
+    callers_differ = len({entry_of(answer.context) for answer in distinct.values()}) > 1
+    width = max(map(len, distinct), default=0)
+    for line, answer in distinct.items():
+        remarks = ["on some paths"] * bool(answer.rivals)
+        remarks += [f"via {entry_of(answer.context)}()"] * callers_differ
+        yield f"{line:{width}}  # {' '.join(remarks)}" if remarks else line
 
 
 def _amount(size: int) -> str:

@@ -1,0 +1,5 @@
+import sys
+
+from tools.agreement.command import main
+
+sys.exit(main())
