@@ -1,12 +1,14 @@
 """What hover says of a Pallas name. Only the signature and the docstring need an installed JAX."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 
 from pallas_ls.ide.installed_docs import Docs
 from pallas_ls.ide.markup import Bullets, Code, Link, Paragraph, Part
 from pallas_ls.ide.names import ApiName
 from pallas_ls.ide.signature_help import keyword_parts
+from pallas_ls.ide.written_signatures import laid_out
 from pallas_ls.index import api_versions
 from pallas_ls.index.api_paths import short_name
 from pallas_ls.index.api_versions import State
@@ -31,7 +33,8 @@ def api_parts(name: ApiName, docs: Docs, version: Version, records: Sequence[Rec
     if docs.signature:
         parts.append(Code(docs.signature))
     elif signature := api_versions.signature(name.path, version):
-        parts.append(Code(name.path.rpartition(".")[2] + signature.text))
+        parameters = signature.text[1:-1].split(", ")
+        parts.append(Code(laid_out(name.path.rpartition(".")[2], parameters)))
     if note and note.example:
         parts += [Paragraph("", "Example:"), Code(note.example)]
     if records:
@@ -82,6 +85,7 @@ def _warning(path: str, version: Version) -> list[Part]:
     return [Paragraph(advice, f"{status.state.value.capitalize()} {when}.")]
 
 
+@lru_cache(maxsize=1024)
 def _versions(path: str) -> str:
     """Such as `JAX 0.8.0 to 0.8.3, and 0.10.1 to 0.12.1`, by whichever import path."""
     short, runs = short_name(path), []

@@ -22,8 +22,11 @@ def written_signature(name: str, source: str) -> str:
                 result = f" -> {ast.unparse(definition.returns)}" if definition.returns else ""
             elif isinstance(definition, ast.ClassDef):
                 parameters = _constructor(definition)
-    if parameters is None:
-        return ""
+    return "" if parameters is None else laid_out(name, parameters, result)
+
+
+def laid_out(name: str, parameters: list[str], result: str = "") -> str:
+    """On one line if that fits a hover, else a parameter to a line."""
     one_line = f"{name}({', '.join(parameters)}){result}"
     if len(one_line) <= _LONGEST_ONE_LINE_SIGNATURE:
         return one_line

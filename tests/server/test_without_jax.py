@@ -87,6 +87,8 @@ async def test_every_public_name_has_a_hover_under_each_import_path(tmp_path):
         mistakes = re.findall(r"^- .*", text.partition("Common mistakes:")[2], re.MULTILINE)
         assert len(mistakes) == min(len(records_for_api(short_name(path))), 5)
         assert "installed JAX" not in text
+    launch = shown[paths.index("jax.pallas.pallas_call")].value
+    assert "pallas_call(\n        kernel,\n        out_shape,\n        *,\n" in launch
 
 
 async def test_every_keyword_with_a_note_has_a_hover(tmp_path):
