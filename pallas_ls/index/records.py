@@ -86,7 +86,9 @@ def all_records() -> tuple[Record, ...]:
 
 
 def records_for_api(short_name: str) -> list[Record]:
-    return [record for record in all_records() if short_name in record.apis]
+    """First those that a rule finds, which are the commoner mistakes."""
+    related = [record for record in all_records() if short_name in record.apis]
+    return sorted(related, key=lambda record: record.rule is None)
 
 
 def records_for_rule(code: str) -> list[Record]:
