@@ -90,6 +90,8 @@ def _from_values(ev: Evaluator, call: Call) -> Value:
         return unknown()
     if not isinstance(held, tuple | Ragged):
         array = as_array(ev, held)
+        if call.name.startswith("np.") and array.traced:
+            return unknown(array)
         if call.name.startswith("np."):
             return _made(
                 ev, call, "", _dtype_argument(ev, call, 1, strong(array.dtype)), array.shape

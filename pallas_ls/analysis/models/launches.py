@@ -125,7 +125,8 @@ def _options(call: Call, **positional: Value) -> dict[str, Value]:
 def _outputs(ev: Evaluator, launch: Launch, out_type: Value) -> list[Value]:
     held = content(ev, out_type)
     if isinstance(held, tuple | Ragged):
-        return spread(held)
+        # Sizes in place of an array's type are a mistake of their own, and count for nothing.
+        return [Gap()] if Kind.INT in map(kind_of, spread(held)) else spread(held)
     is_one = not isinstance(held, Term) or held.kind is Kind.ARRAY
     is_operand = any(held is operand for operand in launch.run.args)
     return [out_type] if is_one or is_operand else [Gap()]

@@ -67,6 +67,10 @@ def _result_shape(left: Shape, right: Shape, dimensions: Dimensions | None) -> S
     left_sum, right_sum, left_batch, right_batch = dimensions
     if shapes.axes_of(left, left_sum + left_batch) is None:
         return None
+    summed = zip(left_sum, right_sum, strict=False)
+    pairs = [(left[i], shapes.size_at(right, j)) for i, j in summed]
+    if any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in pairs):
+        return None  # JAX refuses the product, so nothing follows from its shape.
     return (
         *(left[i] for i in left_batch),
         *(size for i, size in enumerate(left) if i not in left_sum + left_batch),
