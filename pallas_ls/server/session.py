@@ -180,6 +180,7 @@ class Session:
                 self._warn_once(message)
         published = types.PublishDiagnosticsParams(uri, diagnostics, document.version)
         self._server.text_document_publish_diagnostics(published)
+        self.values.forget()
         collect_recent_garbage()
 
     def _report(self, document: Document) -> Report:

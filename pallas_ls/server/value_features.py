@@ -62,7 +62,8 @@ class ValueFeatures:
         document = self._documents.get(params.text_document.uri)
         if not document or not self._hints or not (facts := self._facts(document)):
             return []
-        start, end = self._positions.span(document.source, params.range)
+        within = self._positions.span(document.source, params.range)
+        hints = sorted(hint for kind in self._hints for hint in _HINTS[kind](facts, within))
         return [
             types.InlayHint(
                 self._positions.range(document.source, Span(offset, offset)).start,
@@ -70,8 +71,8 @@ class ValueFeatures:
                 types.InlayHintKind.Type,
                 tooltip=tooltip,
             )
-            for offset, label, tooltip in sorted(h for k in self._hints for h in _HINTS[k](facts))
-            if start <= offset <= end
+            for offset, label, tooltip in hints
+            if within.start <= offset <= within.end
         ]
 
     def code_lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
@@ -108,6 +109,10 @@ class ValueFeatures:
             self._server.workspace_inlay_hint_refresh(None)
         if get_capability(self._client, "workspace.code_lens.refresh_support"):
             self._server.workspace_code_lens_refresh(None)
+
+    def forget(self) -> None:
+        """Before a collection: a trace that survives one grows old, and old garbage stays."""
+        self._latest = None
 
     def _facts(self, document: Document) -> Facts | None:
         report = self._report(document)

@@ -11,6 +11,7 @@ from pallas_ls.ide.values.navigation import counterparts
 from pallas_ls.ide.values.places import place_at
 from pallas_ls.settings import Settings
 from pallas_ls.source.parsing import parse_module
+from pallas_ls.source.text import Span
 from tests.support.scaling import CALLED, IMPORTS, WRAPPER
 
 ON_GPU = """\
@@ -44,7 +45,8 @@ def hover(text, at):
 
 
 def hints(text, kind):
-    return {text[: h.offset].split()[-1].split("(")[-1]: h.label for h in kind(facts_of(text))}
+    found = kind(facts_of(text), Span(0, len(text)))
+    return {text[: hint.offset].split()[-1].split("(")[-1]: hint.label for hint in found}
 
 
 def test_a_parameter_shows_its_role_its_type_and_its_spec():
@@ -171,6 +173,7 @@ def test_only_a_widening_gets_a_promotion_hint():
     [
         (WRAPPER, (), "TPU · grid (q.shape[0] // block_q,)"),
         (CALLED, ("tpu-v6e",), "TPU · grid (4,) · VMEM ≥ 16 KiB of 32 MiB on tpu-v6e · via main()"),
+        (ON_GPU.replace("(2, 64, 64)", "(choose(), 64)"), (), "Mosaic GPU · grid (2,)"),
         (ON_GPU, (), "Mosaic GPU · grid (2,) · shared memory ≥ 16.008 KiB of 227 KiB"),
     ],
 )

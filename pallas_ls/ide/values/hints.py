@@ -8,6 +8,7 @@ from pallas_ls.ide.values.facts import Facts
 from pallas_ls.ide.values.notation import typed
 from pallas_ls.ide.values.places import operands_of
 from pallas_ls.ide.values.promotions import widenings
+from pallas_ls.source.text import Span
 
 
 class Hint(NamedTuple):
@@ -16,20 +17,24 @@ class Hint(NamedTuple):
     tooltip: str
 
 
-def parameter_hints(facts: Facts) -> Iterator[Hint]:
+def parameter_hints(facts: Facts, within: Span) -> Iterator[Hint]:
     """Short, since a kernel's parameters share a line: the rest is left to the tooltip."""
     parameters = (site for site in facts.seen if isinstance(site.node, ast.arg))
     for site in {*parameters, *facts.receivers.values()}:
-        if (fact := facts.summary(site)) and fact.role:
-            label = f"{fact.role} {typed(fact.dtype, fact.shape)}".rstrip()
+        is_visible = within.start <= site.span.end <= within.end
+        if is_visible and (fact := facts.summary(site)) and fact.role:
+            sizes = fact.shape if isinstance(fact.shape, tuple) else None
+            label = f"{fact.role} {typed(fact.dtype, sizes)}".rstrip()
             # An annotation has its own colon.
             is_annotated = getattr(site.node, "annotation", None)
             yield Hint(site.span.end, f" {label}" if is_annotated else f": {label}", str(fact))
 
 
-def promotion_hints(facts: Facts) -> Iterator[Hint]:
+def promotion_hints(facts: Facts, within: Span) -> Iterator[Hint]:
     """After the operand of an operator, or after a call."""
     for site, operations in facts.operations.items():
+        if site.span.end < within.start or within.end < site.span.start:
+            continue
         operands = operands_of(site)
         found = (widening for operation in operations for widening in widenings(facts, operation))
         labels: dict[int, dict[str, None]] = {}

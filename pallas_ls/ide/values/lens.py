@@ -9,12 +9,16 @@ from pallas_ls.ide.values.facts import Facts, entry_of
 from pallas_ls.ide.values.notation import UNKNOWN
 from pallas_ls.index.support import Backend
 from pallas_ls.rules.framework.wording import backend_name, one_of
+from pallas_ls.rules.gpu.kernels import arguments_of
 from pallas_ls.rules.gpu.shared_memory import LIMIT, Demand, demands
 from pallas_ls.rules.tpu.footprint import Held, buffers_of, footprint
 from pallas_ls.rules.tpu.overflow import amount
 from pallas_ls.rules.tpu.spaces import Space
 from pallas_ls.source.syntax import Site
 from pallas_ls.source.text import Span
+
+# Where some sizes are unknown, a bound below this share of the limit would only reassure falsely.
+_TELLING_SHARE = 0.25
 
 
 class Lens(NamedTuple):
@@ -41,7 +45,10 @@ def lenses(facts: Facts) -> Iterator[Lens]:
         }
         launch = max(launches, key=lambda one: (needs[one].share, _is_concrete(facts, one)))
         backends = dict.fromkeys(map(backend_name, facts.review.platforms(launch)))
-        pieces = [one_of(backends) if backends else "", _grid(facts, launch), needs[launch].text]
+        share, memory = needs[launch]
+        if share < _TELLING_SHARE and not _has_known_refs(facts, launch):
+            memory = ""
+        pieces = [one_of(backends) if backends else "", _grid(facts, launch), memory]
         entry = entry_of(launch.context)
         if any(pieces):
             has_rivals = any(entry_of(other.context) != entry for other in launches)
@@ -52,6 +59,17 @@ def lenses(facts: Facts) -> Iterator[Lens]:
 
 def _is_concrete(facts: Facts, launch: Launch) -> bool:
     return facts.review.world(launch.context).shape(launch.grid) is not None
+
+
+def _has_known_refs(facts: Facts, launch: Launch) -> bool:
+    world = facts.review.world(launch.context)
+    movers = [launch, *(one for one in facts.trace.launches if one.context.launch is launch)]
+    return all(
+        world.dtype(ref.dtype) and world.shape(ref.shape) is not None
+        for mover in movers
+        for ref in arguments_of(mover, "input", "output", "scratch")
+        if ref.space != "semaphore"
+    )
 
 
 def _grid(facts: Facts, launch: Launch) -> str:
