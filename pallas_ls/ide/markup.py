@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 _CODE_SPAN = re.compile(r"(`[^`]+`)")
 # An underscore between letters is no emphasis, and Neovim would show its backslash.
@@ -92,6 +93,7 @@ def _plain_text(part: Part) -> str:
             return "---"
 
 
+@lru_cache(maxsize=512)
 def _escape(text: str) -> str:
     # Spans that touch would read as one run of backticks, which closes neither.
     pieces = _CODE_SPAN.split(re.sub("``+", "`", " ".join(text.split())))

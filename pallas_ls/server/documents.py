@@ -11,6 +11,7 @@ from pallas_ls.ide.names import Names
 from pallas_ls.server.positions import Positions
 from pallas_ls.source.edits import Edit, apply_edits
 from pallas_ls.source.text import SourceText
+from pallas_ls.workspace.environment import Installation
 from pallas_ls.workspace.project_files import ProjectFile
 from pallas_ls.workspace.workspace import Report
 
@@ -23,6 +24,7 @@ class Document:
         # Worked out when first needed, for this version.
         self.report: Report | None = None
         self.names: Names | None = None
+        self.jax: Installation | None = None
 
     def change(
         self,
@@ -40,6 +42,7 @@ class Document:
         self.forget()
 
     def forget(self) -> None:
+        self.jax = None
         self.report = self.names = None
 
     @property

@@ -107,7 +107,8 @@ class Session:
         file = report.file  # The document may move on while jedi works.
         offset = self._positions.offset(file.source, params.position)
         name, docs = self._names(document).api_name_at(offset), Docs()
-        if name and not name.keyword and (jax := self._workspace.installation(file)):
+        jax = document.jax = document.jax or self._workspace.installation(file)
+        if name and not name.keyword and jax:
             if (jax, name.path) not in self._docs:
                 work = self._jedi.submit(read_docs, jax.site_packages, name.path)
                 self._docs[jax, name.path] = asyncio.wrap_future(work)
