@@ -87,6 +87,11 @@ def test_lines_may_be_wrapped_at_spaces_and_hyphens():
         assert explained(textwrap.fill(message, width)) == explained(message)
 
 
+def test_a_piece_of_a_message_between_quotes_is_not_taken_for_code():
+    pieces = ["AttributeError: module", "'jax.experimental.pallas' has no attribute 'lode'"]
+    assert explained("\n".join(pieces)) == explained(" ".join(pieces))
+
+
 def test_a_traceback_in_a_json_log_is_read():
     assert explained(json.dumps({"level": "error", "exc": TRACEBACK})) == ("store-dtype", PLACES)
 

@@ -20,7 +20,10 @@ _STAMPS = (
 _MARGIN = re.compile(rf"(?:(?:{'|'.join(_STAMPS)}) ?){{0,8}}(?:E(?: +|$))?")
 _EXCEPTION = re.compile(r"(?:Error|Exception|Warning): ")
 # pytest and IPython quote the code around a `raise`, with the messages that were not raised.
-_QUOTED_CODE = re.compile(r"""[\s>-]*+(?:\d+\s+)?(?:raise \w+\(|f?(["']).*\1[,)]?\s*$)""")
+_QUOTED_CODE = re.compile(
+    r"[\s>-]*+(?:\d+\s+)?raise \w+\("
+    r"""|[\s>-]{2,}+(?:\d+\s+)?f?(["']).*\1[,)]?\s*$"""
+)
 _NARROWEST_TERMINAL = 20
 
 
