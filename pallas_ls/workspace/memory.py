@@ -1,6 +1,10 @@
 """Keeps the garbage collector out of the way of the analysis."""
 
 import gc
+from itertools import count
+
+ANALYSES_PER_FULL_COLLECTION = 50
+_analyses = count(1)
 
 
 def collect_garbage_rarely() -> None:
@@ -11,4 +15,5 @@ def collect_garbage_rarely() -> None:
 
 def collect_recent_garbage() -> None:
     """Call between analyses, when the last one's objects are dead and none has yet grown old."""
-    gc.collect(1)
+    # A file's text and tree outlive their analysis by one edit, so they do grow old.
+    gc.collect(1 if next(_analyses) % ANALYSES_PER_FULL_COLLECTION else 2)
