@@ -1,4 +1,4 @@
-"""Under Lane semantics, a plain load from global memory has a layout with no rows or columns."""
+"""Under Lane semantics, reducing along one axis needs a value that was given a tiled layout."""
 
 from collections.abc import Iterator
 from functools import partial
