@@ -28,9 +28,12 @@ def run_rules(trace: Trace, settings: Settings) -> list[Finding]:
         except Exception:
             logger.exception("rule %s failed on %s", rule.CODE, trace.module.path or "a file")
             continue
+        earlier = by_span.copy() if findings else by_span
         for finding in findings:
-            earlier = by_span.get(finding.span)
-            if earlier is None or _rank(finding) < _rank(earlier):
+            # What follows from a declaration that is already flagged is the same mistake.
+            causes = (place.span for place in finding.related if place.module is trace.module)
+            rivals = [by_span.get(finding.span), *(earlier.get(span) for span in causes)]
+            if all(rival is None or _rank(finding) < _rank(rival) for rival in rivals):
                 by_span[finding.span] = finding
     return sorted(by_span.values(), key=lambda finding: finding.span)
 

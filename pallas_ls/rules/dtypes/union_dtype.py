@@ -29,6 +29,8 @@ def _unsized(review: Review, member: Buffer, union: Site, world: World) -> Probl
     dtype = world.dtype(member.dtype)
     if dtype is None or dtype.is_float or dtype.is_integer:
         return None
+    loads = review.operations("load")
+    review.misdtyped.update(load for load in loads if load.operands[0].root.backing is member)
     advice = (
         "Keep its two parts in float buffers." if dtype.is_complex else "Store the flags as int32."
     )
