@@ -10,6 +10,7 @@ from pallas_ls.analysis.terms import (
     Value,
     choice,
     kind_of,
+    leaves,
     same,
     unknown,
 )
@@ -49,6 +50,20 @@ def _merge_shapes(condition: Term, then: Shape, otherwise: Shape) -> Shape:
     return then if then is otherwise else None
 
 
+def _array_of_one_dtype(held: Value) -> Array | None:
+    """What every item is like, if all alternatives are sequences of arrays that share a dtype."""
+    items: list[Value] = []
+    for leaf in leaves(held):
+        if not isinstance(leaf, tuple | Ragged):
+            return None
+        items += leaf if isinstance(leaf, tuple) else (*leaf.head, leaf.gap.item, *leaf.tail)
+    if not items or not all(isinstance(i, Array) and i.dtype == items[0].dtype for i in items):
+        return None
+    for item in items:
+        item.escaped = True
+    return Array(items[0].dtype, None, items[0].launch, all(item.traced for item in items))
+
+
 def widen(before: Value, after: Value) -> Value:
     """What a name holds once a loop of unknown length is over, given one pass through it.
 
@@ -65,6 +80,8 @@ def widen(before: Value, after: Value) -> Value:
             return tuple(map(widen, before, after))
         if len(after) == len(before) + 1 and same(before, after[:-1]):
             return Ragged(before, Gap(after[-1]), ())
+    if sample := _array_of_one_dtype(after):
+        return Ragged((), Gap(sample), ())
     if isinstance(after, ListValue):
         return ListValue(Ragged((), Gap(), ()))
     kind = kind_of(after)

@@ -216,6 +216,8 @@ _BY_PRIVATE_PATH = {
     "force_tpu_interpret_mode": "pltpu.force_tpu_interpret_mode",
     "force_gpu_interpret_mode": "plgpu.force_gpu_interpret_mode",
 }
+# Other libraries' drop-in replacements.
+_STAND_INS = {"qwix.pallas.pallas_call": "pl.pallas_call"}
 
 
 @lru_cache(maxsize=4096)
@@ -223,7 +225,7 @@ def api(path: str) -> Api:
     name = short_name(path).replace(".MemorySpace.", ".")
     if path.startswith("jax._src.pallas."):
         name = _BY_PRIVATE_PATH.get(path.rpartition(".")[2], name)
-    return Api(name, path, is_kernel_api(path))
+    return Api(_STAND_INS.get(path, name), path, is_kernel_api(path))
 
 
 @dataclass(eq=False, slots=True)

@@ -214,14 +214,14 @@ def _tells(value: Value, dtypes: set[Term], depth: int = 4) -> bool:
 
 
 def open_options(values: Iterable[Value], world: World) -> list[Term]:
-    """The conditions, other than on dtypes, that the values depend on and the world leaves open."""
+    """The conditions that the values depend on and the world leaves open, but no dtype check."""
     choices = [term for value in values for term in subterms(value) if isinstance(term, Choice)]
     conditions = [choice.condition for choice in choices if world.value(choice) is MISSING]
     atoms = [
         condition
         for condition in conditions
         if not isinstance(condition, Choice)
-        and not condition.rests_on & DTYPE
+        and not (condition.rests_on & DTYPE and condition.rests_on & OPAQUE)
         and world.value(condition) is MISSING
     ]
     return list(dict.fromkeys(atoms))

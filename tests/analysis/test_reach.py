@@ -431,3 +431,22 @@ def test_a_tests_parameters_are_not_the_callers_choice():
                 o_ref[...] = jnp.zeros(o_ref.shape)
             pl.pallas_call(kernel, jax.ShapeDtypeStruct((16, 128), dtype))()
     """)
+
+
+def test_pieces_that_are_collected_in_a_loop_keep_their_dtype():
+    check("""
+        def kernel(x_ref, o_ref, *, count, skip):
+            pieces = []
+            for i in range(count):
+                if i != skip:
+                    pieces.append(x_ref[i].astype(jnp.float32))
+            o_ref[...] = jnp.concatenate(pieces)  # warning: store-dtype
+        def run(x, count, skip):
+            return pl.pallas_call(functools.partial(kernel, count=count, skip=skip), x)(x)
+    """)
+
+
+def test_qwix_launches_as_pallas_does():
+    check(
+        f"import qwix.pallas as qpl\n{KERNEL}def main():\n    qpl.pallas_call(kernel, {OUT})({X})"
+    )

@@ -88,6 +88,19 @@ def test_a_result_that_must_stay_narrow_is_cast_back():
     assert "float32).astype(x.dtype), x)" in repairs(kernel(body), "tpu-v6e")
 
 
+def test_an_8_bit_float_decides_the_result_whatever_the_other_operand():
+    check(
+        f"""
+        def kernel(x_ref, o_ref):
+            y = x_ref[...] @ x_ref[...].astype(jnp.float8_e5m2){ERROR}
+            o_ref[...] = y.astype(o_ref.dtype)
+        def run(x):
+            return pl.pallas_call(kernel, x)(x)
+        """,
+        "tpu-v6e",
+    )
+
+
 def test_the_callers_dtype():
     check(
         """

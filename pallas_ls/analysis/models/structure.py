@@ -218,7 +218,12 @@ for _row in _FUNCTIONS:
 
 @model("jnp. concatenate concat stack hstack vstack", "lax.concatenate")
 def _join(ev: Evaluator, call: Call) -> Value:
-    parts = spread(consume(ev, call.get(0, "arrays")))
+    return ev.split(
+        consume(ev, call.get(0, "arrays")), lambda held: _joined(ev, call, spread(held))
+    )
+
+
+def _joined(ev: Evaluator, call: Call, parts: list[Value]) -> Value:
     arrays = [as_array(ev, item_of(part) if isinstance(part, Gap) else part) for part in parts]
     if not arrays:
         return unknown()

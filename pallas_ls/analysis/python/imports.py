@@ -13,7 +13,7 @@ from pallas_ls.index.api_paths import JAX_KERNELS, is_kernel_api, short_name
 from pallas_ls.source.syntax import Module, Site
 
 _LIBRARIES = {"jax", "jaxlib", "numpy", "ml_dtypes", "jaxtyping", "chex", "pytest"}
-_LIBRARIES |= {"typing_extensions", "pydantic", "flax", *sys.stdlib_module_names}
+_LIBRARIES |= {"typing_extensions", "pydantic", "flax", "qwix", *sys.stdlib_module_names}
 
 
 @handles(NODES, ast.Import)

@@ -55,10 +55,21 @@ def uses_matrix_unit(dot: Operation, world: World) -> bool:
     return bool(summed) and not all(world.integer(size) == 1 for size in kept)
 
 
+def _result_dtype(dot: Operation, world: World) -> DType | None:
+    known = world.dtype(dot.result.dtype) if dot.result else None
+    is_promoted = dot.call is not None and dot.call.name.startswith(("jnp.", "Array."))
+    if known or dot.details["preferred"] or not is_promoted:
+        return known
+    # An 8-bit float is promoted to nothing wider, so the other operand cannot help.
+    operands = [world.dtype(operand.dtype) for operand in dot.operands]
+    narrow = [dtype for dtype in operands if dtype and dtype.is_float and dtype.bits <= 8]
+    return narrow[0] if narrow and None in operands else None
+
+
 def _narrow_result(
     review: Review, dot: Operation, world: World, platform: Platform
 ) -> Problem | None:
-    result = world.dtype(dot.result.dtype) if dot.result else None
+    result = _result_dtype(dot, world)
     if platform.backend is not Backend.TPU or result is None or result.bits >= 32:
         return None
     if result.name == "bool" or not uses_matrix_unit(dot, world):
