@@ -83,9 +83,12 @@ def _other_shapes(cell: Cell, usual: Expression, chance: random.Random) -> list[
         return [(m, k), (k, n)]
     if cell.operation in structure.MOVES:
         return [tuple(size * 2 if size >= 64 else size for size in shape) for shape in shapes]
-    # A reduction over one element is no reduction.
-    reduces = catalogue()[cell.operation].open_ended
-    shape = chance.choice([shape for shape in SHAPES if not (reduces and 1 in shape)])
+    choices = SHAPES
+    if catalogue()[cell.operation].open_ended:
+        # A reduction over one element is none, and a vector's first axis is its last.
+        rank = 2 if cell.operation.endswith(":first") else 1
+        choices = [shape for shape in SHAPES if 1 not in shape and len(shape) >= rank]
+    shape = chance.choice(choices)
     return [old and shape + old[2:] for old in shapes]
 
 

@@ -12,9 +12,12 @@ COMMON = [
     f"jnp.{name}"
     for name in ("sum", "max", "min", "amax", "amin", "any", "all", "argmax", "argmin")
 ]
+# These compute in float32, so an error that they share with the others may have another cause.
+WIDENING = ["jnp.mean", "jnp.var", "jnp.std"]
 REDUCTIONS = [
     *COMMON,
-    *(f"jnp.{name}" for name in ("prod", "mean", "var", "std", "count_nonzero", "median")),
+    *WIDENING,
+    *(f"jnp.{name}" for name in ("prod", "count_nonzero", "median")),
     *("jnp.nansum", "jnp.nanmax", "jnp.linalg.norm"),
     *("jax.nn.logsumexp", "jax.scipy.special.logsumexp"),
 ]
@@ -31,7 +34,7 @@ def operations() -> Iterator[Operation]:
         forms = {"": -1, ":first": 0} | ({":all": None} if name in REDUCTIONS else {})
         for form, axis in forms.items():
             probes = partial(_probes, name, axis)
-            yield Operation(name + form, probes, common=name in COMMON, open_ended=True)
+            yield Operation(name + form, probes, common=name in COMMON + WIDENING, open_ended=True)
 
 
 def _call(name: str, axis: int | None, keepdims: bool) -> Function:
@@ -63,4 +66,5 @@ def _probes(name: str, axis: int | None, dtype: str) -> list[Expression]:
         on((128, 128), keepdims=True),
         on((64, 256), route=Route.CONVERTED),
         on((8, 128), tiled=False),
+        *([on((512,), tiled=False)] if axis else []),
     ]
