@@ -29,7 +29,8 @@ SHOWN = """
     jnp.floor_divide jnp.remainder jnp.power:integer jnp.maximum jnp.less jnp.bitwise_and
     jnp.left_shift jnp.where jnp.abs jnp.exp jnp.log jnp.tanh lax.rsqrt jnp.round jax.nn.sigmoid
     jax.nn.gelu jnp.multiply:scalar jnp.sum jnp.max jnp.max:all jnp.argmax jnp.cumsum
-    jax.nn.softmax transpose reshape expand_dims:row_to_column pltriton.atomic_add pltriton.atomic_max
+    jax.nn.softmax transpose reshape expand_dims:row_to_column
+    pltriton.atomic_add pltriton.atomic_max
     plgpu.copy_gmem_to_smem plgpu.atomic_add:gmem plgpu.atomic_max:gmem plgpu.atomic_max:smem
     plgpu.async_store_smem:add
 """
