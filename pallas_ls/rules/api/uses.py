@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from pallas_ls.analysis.terms import MACHINE, OPAQUE, Symbol, Term, Value, subterms
 from pallas_ls.analysis.trace import ApiUse
@@ -55,6 +56,7 @@ def _asks_about_jax(guard: Value) -> bool:
     )
 
 
+@lru_cache(maxsize=32)  # An unrolled loop asks about the same few calls again and again.
 def _is_behind_flag(site: Site) -> bool:
     """Whether a test that decides on this code has a part that reads only global names."""
     around = ancestors(site)

@@ -2,21 +2,27 @@
 
 import ast
 from collections.abc import Iterator
+from functools import lru_cache
 
 from pallas_ls.rules.fixes.editing import Editor, Edits
-from pallas_ls.source.syntax import Site
+from pallas_ls.source.syntax import Block, Site
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
-def ancestors(site: Site) -> list[ast.AST]:
-    """Innermost first."""
-    parents = {
+@lru_cache(maxsize=4)
+def _parents(block: Block) -> dict[ast.AST, ast.AST]:
+    return {
         child: node
-        for statement in site.block.statements
+        for statement in block.statements
         for node in ast.walk(statement)
         for child in ast.iter_child_nodes(node)
     }
+
+
+def ancestors(site: Site) -> list[ast.AST]:
+    """Innermost first."""
+    parents = _parents(site.block)
     found, node = [], site.node
     while node := parents.get(node):
         found.append(node)
