@@ -105,10 +105,17 @@ def _unwrapped(array: Array) -> Array:
     while source := array.source:
         is_same_dtype = source.name == "cast" and str(source.dtype) == str(array.dtype)
         is_twice = source.name.endswith(_IDEMPOTENT) and _has_twins(source)
-        if not (is_same_dtype or is_twice or _is_extreme_of_copies(source)):
+        if not (
+            is_same_dtype or is_twice or _only_adds_axes(source) or _is_extreme_of_copies(source)
+        ):
             break
         array = source.operands[0]
     return array
+
+
+def _only_adds_axes(operation: Operation) -> bool:
+    items = operation.details["selection"].by_dimension if operation.name == "index" else None
+    return items is not None and all(item is ... for item in items)
 
 
 def _is_extreme_of_copies(operation: Operation) -> bool:
