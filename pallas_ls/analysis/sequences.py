@@ -86,6 +86,12 @@ def item_of(gap: Gap) -> Value:
     return unknown() if gap.item is MISSING else gap.item
 
 
+def fresh_item_of(gap: Gap) -> Value:
+    """Two items of one sequence are alike, but not the same number."""
+    item = item_of(gap)
+    return unknown(kind=item.kind) if isinstance(item, Term) else item
+
+
 def concatenate(left: Value, right: Value) -> Value:
     """Of two contents."""
 

@@ -25,7 +25,7 @@ MACHINE = 8  # the hardware, or the installed JAX
 MAX_DEPTH = 30
 MAX_LEAVES = 48
 MAX_BRANCHES = 120
-_NO_VALUE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+NO_VALUE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 class Kind(Enum):
@@ -133,7 +133,7 @@ def derive(function: Callable[..., Value], *arguments: Value, kind: Kind | None 
     if not terms:
         try:
             return function(*arguments)
-        except _NO_VALUE:
+        except NO_VALUE:
             return unknown(kind=kind)
     first = terms[0]
     key = (function, arguments, *map(type, arguments))  # The types tell 1 from 1.0.

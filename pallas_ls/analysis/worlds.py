@@ -12,6 +12,7 @@ from pallas_ls.analysis.terms import (
     DTYPE,
     MACHINE,
     MISSING,
+    NO_VALUE,
     OPAQUE,
     Apply,
     Choice,
@@ -29,7 +30,6 @@ from pallas_ls.analysis.values import Api, Array, Instance, Ref
 Machine = Callable[[str], Value]
 MAX_ALTERNATIVES = 8
 _OTHER_DTYPES = (FLOAT32, BFLOAT16, INT32, DType("float16"), BOOL)
-_NO_VALUE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 class World:
@@ -106,7 +106,7 @@ class World:
             return None
         try:
             return _distinct([term.function(*row) for row in product(*(o or () for o in options))])
-        except _NO_VALUE:
+        except NO_VALUE:
             return None
 
     def _symbol(self, symbol: Symbol) -> Value:

@@ -5,7 +5,7 @@ from types import ModuleType
 
 from pallas_ls.analysis.trace import Trace
 from pallas_ls.rules import api, dtypes, gpu, launches, numerics, support, tpu
-from pallas_ls.rules.finding import Finding, Severity
+from pallas_ls.rules.finding import Finding
 from pallas_ls.rules.framework.placement import findings_of
 from pallas_ls.rules.framework.review import Review
 from pallas_ls.settings import Settings
@@ -33,10 +33,8 @@ def run_rules(trace: Trace, settings: Settings) -> list[Finding]:
             # What follows from a declaration that is already flagged is the same mistake.
             causes = (place.span for place in finding.related if place.module is trace.module)
             rivals = [by_span.get(finding.span), *(earlier.get(span) for span in causes)]
-            if all(rival is None or _rank(finding) < _rank(rival) for rival in rivals):
+            if all(
+                rival is None or finding.severity.rank < rival.severity.rank for rival in rivals
+            ):
                 by_span[finding.span] = finding
     return sorted(by_span.values(), key=lambda finding: finding.span)
-
-
-def _rank(finding: Finding) -> int:
-    return list(Severity).index(finding.severity)

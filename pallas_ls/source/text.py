@@ -15,6 +15,9 @@ class Span(NamedTuple):
     start: int
     end: int
 
+    def covers(self, other: "Span") -> bool:
+        return self.start <= other.start and other.end <= self.end
+
 
 class SourceText:
     """Rows and columns count from 0."""

@@ -11,7 +11,7 @@ from pallas_ls.analysis.sequences import (
     concatenate,
     consume,
     content,
-    item_of,
+    fresh_item_of,
     new_list,
     spread,
 )
@@ -131,7 +131,7 @@ def _fill_gap(values: list[Value], before: int, after: int, starred: bool) -> li
         count = before - len(head) - len(tail)
         if count < 0:
             return [unknown() for _ in range(before)]
-        return [*head, *(_sample(gap) for _ in range(count)), *tail]
+        return [*head, *(fresh_item_of(gap) for _ in range(count)), *tail]
     if len(head) < before or len(tail) < after:
         # Items at one end may be needed to fill the other.
         lead = [*head[:before], *(unknown() for _ in range(before - len(head)))]
@@ -141,12 +141,6 @@ def _fill_gap(values: list[Value], before: int, after: int, starred: bool) -> li
         ]
         return [*lead, Gap(), *trail]
     return values
-
-
-def _sample(gap: Gap) -> Value:
-    item = item_of(gap)
-    # Two items of one sequence are alike, but not the same number.
-    return unknown(kind=item.kind) if isinstance(item, Term) else item
 
 
 def _note_mismatch(ev: Evaluator, target: ast.expr, values: list[Value], wanted: int) -> None:

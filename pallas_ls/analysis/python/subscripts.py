@@ -8,7 +8,7 @@ from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
 from pallas_ls.analysis.indexing import select
 from pallas_ls.analysis.memory import load, store
 from pallas_ls.analysis.python.arithmetic import equals
-from pallas_ls.analysis.sequences import content, is_key, item_of, merge_entries
+from pallas_ls.analysis.sequences import content, fresh_item_of, is_key, item_of, merge_entries
 from pallas_ls.analysis.terms import (
     MACHINE,
     MISSING,
@@ -121,16 +121,12 @@ def _index_content(ev: Evaluator, held: Value, index: Value, site: Site) -> Valu
         end = held.head if index >= 0 else held.tail
         if -len(end) <= index < len(end):
             return end[index]
-        return unknown() if held.head or held.tail else _like(item_of(held.gap))
+        return unknown() if held.head or held.tail else fresh_item_of(held.gap)
     if isinstance(held, tuple | str | range) and isinstance(index, int):
         return held[index] if held[index : index + 1 or None] else unknown()
     if isinstance(held, tuple) and held:
         return _any_item(held)
     return unknown(held, index)
-
-
-def _like(item: Value) -> Value:
-    return unknown(kind=item.kind) if isinstance(item, Term) else item
 
 
 def _any_item(held: tuple[Value, ...]) -> Value:

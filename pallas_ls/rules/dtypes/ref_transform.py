@@ -13,7 +13,6 @@ from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.provenance import ref_site, stored_value_site
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.source.syntax import Site
-from pallas_ls.source.text import Span
 
 CODE = "ref-transform"
 _ADVICE = {
@@ -82,11 +81,5 @@ def _in_one_function(use: Site, view: Site, access: Operation) -> bool:
     if use.node is view.node:
         return True
     frames = (frame.function for frame in access.context.frames())
-    enclosing = [
-        f.site for f in frames if f.block is use.block and _contains(f.site.span, use.span)
-    ]
-    return view.block is use.block and any(_contains(site.span, view.span) for site in enclosing)
-
-
-def _contains(outer: Span, inner: Span) -> bool:
-    return outer.start <= inner.start and inner.end <= outer.end
+    enclosing = [f.site for f in frames if f.block is use.block and f.site.span.covers(use.span)]
+    return view.block is use.block and any(site.span.covers(view.span) for site in enclosing)

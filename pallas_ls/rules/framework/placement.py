@@ -8,14 +8,12 @@ from pallas_ls.rules.framework.review import Problem
 from pallas_ls.source.syntax import Module, Site
 from pallas_ls.source.text import Span
 
-_SEVERITIES = list(Severity)
-
 
 def findings_of(code: str, problems: Iterable[Problem], module: Module) -> list[Finding]:
     """The same code is often reached by several calls; the gravest problem stands for them."""
     findings: list[Finding] = []
     seen: set[Hashable] = set()
-    for problem in sorted(problems, key=lambda problem: _SEVERITIES.index(problem.severity)):
+    for problem in sorted(problems, key=lambda problem: problem.severity.rank):
         site = _local_site(problem, module)
         if site is None:
             continue
@@ -33,15 +31,11 @@ def _finding(code: str, problem: Problem, site: Site) -> Finding:
     related = {
         (place.module, _span(place)): Related(place.module, _span(place), message)
         for place, message in reversed(places)
-        if place and not (place.module is site.module and _within(_span(place), span))
+        if place and not (place.module is site.module and span.covers(_span(place)))
     }
     fix = problem.fix() if problem.fix else None
     in_order = tuple(reversed(related.values()))
     return Finding(code, problem.severity, problem.message, span, problem.record, in_order, fix)
-
-
-def _within(inner: Span, outer: Span) -> bool:
-    return outer.start <= inner.start and inner.end <= outer.end
 
 
 def _local_site(problem: Problem, module: Module) -> Site | None:

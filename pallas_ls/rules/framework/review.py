@@ -104,9 +104,8 @@ class Review:
     ) -> list[Problem]:
         """For a mistake that depends on the back end or on the chip."""
         context = subject.context
-        platforms = self.platforms(
-            subject if isinstance(subject, Launch) else context.launch, implied
-        )
+        launch = subject if isinstance(subject, Launch) else context.launch
+        platforms = self.platforms(launch, implied)
         if context.caught or not platforms:
             return []
         found: dict[Platform, Problem | None] = {}
@@ -121,9 +120,7 @@ class Review:
             return []
         reached = {p: found[p] for p in platforms if self.world(context, p).is_reachable()}
         problem = self._across_targets(context, reached, check)
-        if problem and self._has_other_backend(
-            subject if isinstance(subject, Launch) else context.launch
-        ):
+        if problem and self._has_other_backend(launch):
             problem = _at_most_warning(problem) if self.settings.targets else None
         if problem and isinstance(subject, Operation) and not is_live(subject):
             message = f"{problem.message} JAX will object once the result is used."
