@@ -1,0 +1,99 @@
+"""The Python that the compile check runs. Only the user chooses it, never a project's files."""
+
+import os
+import platform
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from pallas_ls.settings import SettingsError, Version
+from pallas_ls.workspace.packages import Environment
+
+OLDEST_JAX_TO_COMPILE: Version = (0, 8, 0)
+FROM_SETTING = "the python setting"
+
+_IN_ENVIRONMENT = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
+
+
+class Interpreter(NamedTuple):
+    """`path` is not resolved: a virtual environment's python links out of it."""
+
+    path: Path
+    origin: str
+
+
+def find_interpreter(setting: Path | None, project: Path | None) -> Interpreter | None:
+    """A relative setting starts at the project. Nothing is run."""
+    if setting:
+        return Interpreter(_named_by(((project or Path()) / setting).absolute()), FROM_SETTING)
+    # A relative folder would lead into whichever project is the current one.
+    for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        folder = Path(os.getenv(variable, ""))
+        if folder.is_absolute() and (path := _first_program(folder, _IN_ENVIRONMENT)):
+            return Interpreter(path, variable)
+    if sys.executable and Environment.of(Path(sys.executable)).jax:
+        return Interpreter(Path(sys.executable), "the environment that pallas-ls runs in")
+    folders = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)]
+    for name in ("python3", "python"):
+        for folder in folders:
+            if path := _first_program(folder, (name, f"{name}.exe")):
+                return Interpreter(path, "PATH")
+    return None
+
+
+def _named_by(setting: Path) -> Path:
+    if not os.path.isdir(setting):
+        if not _is_program(setting):
+            raise SettingsError(f"{str(setting)!r} is not a Python interpreter that can be run")
+        return setting
+    folder = setting.parent if setting.name in ("bin", "Scripts") else setting
+    if path := _first_program(folder, _IN_ENVIRONMENT):
+        return path
+    raise SettingsError(f"no Python interpreter in the folder {str(setting)!r}")
+
+
+def _first_program(folder: Path, names: Iterable[str]) -> Path | None:
+    return next((folder / name for name in names if _is_program(folder / name)), None)
+
+
+def _is_program(path: Path) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)
+
+
+def has_libtpu_build() -> bool:
+    return (platform.system(), platform.machine()) == ("Linux", "x86_64")
+
+
+def install_command(interpreter: Path, tpu: bool) -> str:
+    """Installs what the compile check needs. A JAX that is new enough keeps its version."""
+    environment = Environment.of(interpreter)
+    jax = "jax[tpu]" if tpu else "jax"
+    if (installed := environment.jax) and installed >= OLDEST_JAX_TO_COMPILE:
+        jax += f"=={environment.version_of('jax')}"
+    else:
+        jax += ">=" + ".".join(map(str, OLDEST_JAX_TO_COMPILE))
+    if "uv" in environment.venv and not environment.version_of("pip"):
+        words = ["uv", "pip", "install", "--python", str(interpreter), jax, "absl-py"]
+    else:
+        words = [str(interpreter), "-m", "pip", "install", jax, "absl-py"]
+    return " ".join(map(_quote_for_windows, words)) if os.name == "nt" else shlex.join(words)
+
+
+def _quote_for_windows(word: str) -> str:
+    return f'"{word}"' if ">" in word else subprocess.list2cmdline([word])
+
+
+def project_environment_advice(project: Path | None, interpreter: Interpreter | None) -> str:
+    """How to choose the project's own environment, if it has JAX and was passed over."""
+    chosen = interpreter and os.path.realpath(Environment.of(interpreter.path).prefix)
+    folders = [project / ".venv", project / "venv"] if project else []
+    with_jax = [folder for folder in folders if Environment(folder).jax]
+    if not with_jax or chosen in map(os.path.realpath, with_jax):
+        return ""
+    return (
+        f"The project's {with_jax[0].name} has JAX, but is not run unless you choose it: "
+        f"pass `--python {shlex.quote(str(with_jax[0]))}`, or set `pallasLs.compile.python`."
+    )
