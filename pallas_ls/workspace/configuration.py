@@ -1,7 +1,8 @@
 """Works out the options in force for a file."""
 
 import tomllib
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +29,14 @@ class Problem(NamedTuple):
     span: Span | None = None
 
 
+class InForce(NamedTuple):
+    """`origins` says, for each field of the options that is set, which source set it."""
+
+    options: Options
+    origins: dict[str, str]
+    problems: list[Problem]
+
+
 class Configuration:
     """Flags, over a file's directives, over `pyproject.toml`, over the editor."""
 
@@ -37,6 +46,10 @@ class Configuration:
         self._pyprojects = FileCache(_read_pyproject)
 
     def options_for(self, module: Module) -> tuple[Options, list[Problem]]:
+        options, _, problems = self.in_file(module)
+        return options, problems
+
+    def in_file(self, module: Module) -> InForce:
         problems: list[Problem] = []
         targets: list[str] = []
         for names, span in target_directives(module):
@@ -46,24 +59,36 @@ class Configuration:
             except SettingsError as error:
                 problems.append(Problem(str(error), span))
         directives = read_options({"target": targets}, _PROJECT_KEYS)
-        project = self._project_options(module.path)
-        if isinstance(project, Problem):
-            problems.append(project)
-            project = Options()
-        return self.flags.over(directives).over(project).over(self.editor), problems
+        return self._merge(module.path and module.path.parent, directives, problems)
+
+    def in_folder(self, folder: Path | None) -> InForce:
+        """For a file of the folder that has no directives."""
+        return self._merge(folder, Options(), [])
 
     def records_folder(self, inside: Path | None) -> tuple[Path | None, list[str]]:
         """The team's records for the files of a folder, and what is wrong with its settings."""
-        project = self._project_options(inside and inside / "pyproject.toml")
-        if isinstance(project, Problem):
-            return self.flags.over(self.editor).records, [project.message]
-        return self.flags.over(project).over(self.editor).records, []
+        options, _, problems = self.in_folder(inside)
+        return options.records, [problem.message for problem in problems]
 
-    def _project_options(self, path: Path | None) -> Options | Problem:
-        for folder in path.parents if path else ():
-            if (found := self._pyprojects.get(folder / "pyproject.toml")) is not None:
-                return found
-        return Options()
+    def _merge(self, folder: Path | None, directives: Options, problems: list[Problem]) -> InForce:
+        sources = {"a flag": self.flags, "a directive in the file": directives}
+        for each in (folder, *folder.parents) if folder else ():
+            path = each / "pyproject.toml"
+            found = self._pyprojects.get(path)
+            if isinstance(found, Problem):
+                problems = [*problems, found]
+            elif found:
+                sources[str(path)] = found
+            if found is not None:
+                break
+        sources["the editor's settings"] = self.editor
+        origins = {
+            field.name: origin
+            for origin, options in reversed(sources.items())
+            for field in fields(options)
+            if getattr(options, field.name)
+        }
+        return InForce(reduce(Options.over, sources.values()), origins, problems)
 
 
 def _read_pyproject(path: Path) -> Options | Problem | None:

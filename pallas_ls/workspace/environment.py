@@ -7,44 +7,47 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pallas_ls.settings import Version, parse_version
+from pallas_ls.settings import NEWEST_JAX, Version, parse_version
 from pallas_ls.workspace.file_cache import FileCache
+from pallas_ls.workspace.interpreter import FROM_OWN_ENVIRONMENT, FROM_SETTING
+from pallas_ls.workspace.packages import RELEASE, Environment, release_of, version_in
 
-_SITE_FOLDERS = ("lib/python*/*-packages", "local/lib/python*/*-packages", "Lib/site-packages")
-_NUMBER = r"\d{1,9}\.\d{1,9}(?:\.\d{1,9})?"
-_LOCKED = re.compile(rf'^name = "jax"\s+version = "({_NUMBER})', re.M)
+_LOCKED = re.compile(rf'^name = "jax"\s+version = "({RELEASE})', re.M)
 _REQUIRED = re.compile(
     r"""(?:^|["'])[ \t]*jax(?:\[[^\]\n]*\])?[ \t]*\(?([<>=~!][^\n;#]*)""", re.M | re.I
 )
-_BOUND = re.compile(rf"""(==|~=|<=|<|^=[ \t]*(?:{{.*?)?["'][~^]?)[ \t]*({_NUMBER})""")
+_BOUND = re.compile(rf"""(==|~=|<=|<|^=[ \t]*(?:{{.*?)?["'][~^]?)[ \t]*({RELEASE})""")
 
 
 class Installation(NamedTuple):
     version: Version
     site_packages: Path
+    origin: str
+
+
+class JaxVersion(NamedTuple):
+    version: Version
+    origin: str
 
 
 def find_jax(python: Path | None, project: Path | None) -> Installation | None:
     """From the first likely environment that has one."""
-    for folder in _site_folders(python, project):
-        for record in folder.glob("jax-*.dist-info"):
-            if number := re.match(_NUMBER, record.name.removeprefix("jax-")):
-                return Installation(parse_version(number[0]), folder)
+    for folder, origin in _site_folders(python, project):
+        if version := release_of(version_in(folder, "jax")):
+            return Installation(version, folder, origin)
     return None
 
 
-def _site_folders(python: Path | None, project: Path | None) -> Iterator[Path]:
-    prefixes = []
-    if python:
-        folder = python if python.is_dir() else python.parent
-        prefixes.append(folder.parent if folder.name in ("bin", "Scripts") else folder)
-    prefixes += [Path(p) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if (p := os.getenv(name))]
+def _site_folders(python: Path | None, project: Path | None) -> Iterator[tuple[Path, str]]:
+    environments = {FROM_SETTING: Environment.of(python)} if python else {}
+    for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        if prefix := os.getenv(variable):
+            environments[variable] = Environment(Path(prefix))
     if project:
-        prefixes += [project / ".venv", project / "venv"]
-    for prefix in prefixes:
-        for pattern in _SITE_FOLDERS:
-            yield from sorted(prefix.glob(pattern))
-    yield from (Path(entry) for entry in sys.path if entry.endswith("-packages"))
+        environments |= {f"the project's {n}": Environment(project / n) for n in (".venv", "venv")}
+    for origin, environment in environments.items():
+        yield from ((folder, origin) for folder in environment.site_folders)
+    yield from ((Path(p), FROM_OWN_ENVIRONMENT) for p in sys.path if p.endswith("-packages"))
 
 
 class Pins:
@@ -54,9 +57,24 @@ class Pins:
         self._files = FileCache(_read_pin)
 
     def of(self, project: Path) -> Version | None:
+        pin = self.find(project)
+        return pin.version if pin else None
+
+    def find(self, project: Path) -> JaxVersion | None:
         names = ("uv.lock", "poetry.lock", "pyproject.toml")
         paths = [*(project / name for name in names), *sorted(project.glob("requirements*.txt"))]
-        return next(filter(None, map(self._files.get, paths)), None)
+        for path in paths:
+            if version := self._files.get(path):
+                return JaxVersion(version, f"the pin in {path}")
+        return None
+
+
+def default_jax(installed: Installation | None, pins: Pins, project: Path | None) -> JaxVersion:
+    """What the rules check against where no setting says."""
+    if installed:
+        return JaxVersion(installed.version, installed.origin)
+    pin = pins.find(project) if project else None
+    return pin or JaxVersion(NEWEST_JAX, "the default, the newest that pallas-ls knows")
 
 
 def _read_pin(path: Path) -> Version | None:

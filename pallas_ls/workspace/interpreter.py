@@ -14,6 +14,7 @@ from pallas_ls.workspace.packages import Environment
 
 OLDEST_JAX_TO_COMPILE: Version = (0, 8, 0)
 FROM_SETTING = "the python setting"
+FROM_OWN_ENVIRONMENT = "the environment that pallas-ls runs in"
 
 _IN_ENVIRONMENT = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
 
@@ -35,7 +36,7 @@ def find_interpreter(setting: Path | None, project: Path | None) -> Interpreter 
         if folder.is_absolute() and (path := _first_program(folder, _IN_ENVIRONMENT)):
             return Interpreter(path, variable)
     if sys.executable and Environment.of(Path(sys.executable)).jax:
-        return Interpreter(Path(sys.executable), "the environment that pallas-ls runs in")
+        return Interpreter(Path(sys.executable), FROM_OWN_ENVIRONMENT)
     folders = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)]
     for name in ("python3", "python"):
         for folder in folders:
@@ -88,7 +89,7 @@ def _quote_for_windows(word: str) -> str:
 
 def project_environment_advice(project: Path | None, interpreter: Interpreter | None) -> str:
     """How to choose the project's own environment, if it has JAX and was passed over."""
-    chosen = interpreter and os.path.realpath(Environment.of(interpreter.path).prefix)
+    chosen = os.path.realpath(Environment.of(interpreter.path).prefix) if interpreter else ""
     folders = [project / ".venv", project / "venv"] if project else []
     with_jax = [folder for folder in folders if Environment(folder).jax]
     if not with_jax or chosen in map(os.path.realpath, with_jax):

@@ -57,7 +57,7 @@ class Environment:
         own = [f for f in own if re.findall(RELEASE, f.parent.name) in ([], [series])]
         user = Path(os.path.expanduser(f"~/.local/lib/python{series}/site-packages"))
         if not self.venv:
-            return [user, *own]
+            return [user, *own] if os.path.isdir(user) else own
         if self.venv.get("include-system-site-packages") == "true" and "home" in self.venv:
             base = Environment(_prefix(Path(self.venv["home"])), f"python{series}")
             return own if base.venv else own + base.site_folders
