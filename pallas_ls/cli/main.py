@@ -15,6 +15,7 @@ _COMMANDS = {
     "serve": "run the language server on stdio (the default)",
     "check": "report the mistakes in files and folders",
     "explain": "explain a rule code, an API name or an error from JAX",
+    "doctor": "show the interpreter, JAX and settings in force, and where each came from",
 }
 
 
