@@ -15,7 +15,7 @@ _SIZES = {
     r"block|tile|chunk|^(b|t|blk_?)[mnkq]v?$": _BLOCK,
     r"axis": 0,
     r"batch|stages|buffers|steps": 2,
-    r"head_?(dim|size)|^d(_?(head|model|[kv]))?$": 128,
+    r"head_?(dim|size)|^d_?(head|model|[kv]?$)": 128,
     r"heads|groups|experts|^n?h$": 8,
     r"seq|len|^[stl]$": _SIZE,
 }

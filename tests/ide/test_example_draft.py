@@ -118,6 +118,7 @@ def test_from_the_signature(parameters, expected):
         ("(n,), k = x.shape, 1", "f32[1024]"),
         ("*_, heads, d = x.shape", "f32[8, 128]"),
         ("d = x.shape[2]", "f32[8, 1024, 128]"),
+        ("d_model, d_model_k = x.shape", "f32[128, 128]"),
         ("print(x.shape[-3])", "f32[8, 1024, 1024]"),
         ("assert x.ndim == 1", "f32[1024]"),
         ("x = x.reshape(2, 2, -1)\n    a, b, c = x.shape", "f32[1024, 1024]"),
