@@ -9,6 +9,10 @@ GPUS = ("sm_80", "sm_89", "sm_90", "sm_100")
 
 Version = tuple[int, int, int]
 NEWEST_JAX: Version = (0, 12, 1)
+OLDEST_JAX_TO_COMPILE: Version = (0, 8, 0)
+
+# The codes of the compile check's findings, which are selected and ignored as a rule's are.
+COMPILE_ERROR, COMPILE_INCOMPLETE = "compile-error", "compile-incomplete"
 
 _EVERYDAY_NAMES = {
     "tpu-v4": ("v4",),
@@ -60,6 +64,10 @@ def parse_version(text: str) -> Version:
     if not match:
         raise SettingsError(f"{text!r} is not a JAX version; write one such as '0.12.1'")
     return int(match[1]), int(match[2]), int(match[3] or 0)
+
+
+def dotted(version: Version) -> str:
+    return ".".join(map(str, version))
 
 
 def nearest_name(name: str, valid: Iterable[str]) -> str | None:

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from pallas_ls.cli import compiling
 from pallas_ls.cli.console import BAD_INPUT, CLEAN, FINDINGS, complain, counted
 from pallas_ls.cli.discovery import python_files, shown
 from pallas_ls.cli.formats import FORMATS, Found
@@ -18,7 +19,8 @@ from pallas_ls.workspace.options import read_options
 from pallas_ls.workspace.project_files import ProjectFile
 from pallas_ls.workspace.workspace import Report, Workspace
 
-_FLAGS = {name: name for name in ("target", "jax_version", "python", "select", "ignore")}
+_SETTINGS = ("target", "jax_version", "python", "select", "ignore")
+_FLAGS = {name: name for name in (*_SETTINGS, *compiling.SETTINGS)}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fix", action="store_true", help="apply the fixes that keep the program's meaning")
     add("--unsafe-fixes", action="store_true", help="with --fix, also those that change numbers")
     add("--format", choices=FORMATS, default="full", help="the output format (default: full)")
+    compiling.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -41,21 +44,31 @@ def run(args: argparse.Namespace) -> int:
         complain(str(error))
         return BAD_INPUT
     collect_garbage_rarely()
-    checker = _Checker(Workspace(flags), args.fix, args.unsafe_fixes)
-    for path in python_files(args.paths or [Path()], checker.refuse_folder):
-        checker.check(path)
+    workspace = Workspace(flags)
+    compiler = compiling.Compiler(workspace, args.paths) if args.compile else None
+    checker = _Checker(workspace, compiler, args.fix, args.unsafe_fixes)
+    try:
+        for path in python_files(args.paths or [Path()], checker.refuse_folder):
+            checker.check(path)
+    finally:
+        if compiler:
+            compiler.close()
     sys.stdout.write(FORMATS[args.format](checker.results))
+    if compiler:
+        print(compiler.account(), end="", file=sys.stdout if args.format == "full" else sys.stderr)
     if args.format == "full" and (checker.checked or not checker.refusals):
         print(checker.summary())
-    if checker.refusals:
+    if checker.refusals or (compiler and compiler.is_unusable):
         return BAD_INPUT
     serious = any(found.finding.severity != Severity.HINT for found in checker.results)
     return FINDINGS if serious else CLEAN
 
 
 class _Checker:
-    def __init__(self, workspace: Workspace, fix: bool, unsafe: bool) -> None:
-        self._workspace, self._fix, self._unsafe = workspace, fix, unsafe
+    def __init__(
+        self, workspace: Workspace, compiler: compiling.Compiler | None, fix: bool, unsafe: bool
+    ) -> None:
+        self._workspace, self._compiler, self._fix, self._unsafe = workspace, compiler, fix, unsafe
         self._fixed = 0
         self.checked = 0
         self.results: list[Found] = []
@@ -105,7 +118,10 @@ class _Checker:
     def _report(self, file: ProjectFile) -> Report:
         self._workspace.files.open(file)
         try:
-            return self._workspace.check(file)
+            report = self._workspace.check(file)
+            # The rules' fixes come first: they cost no compiler.
+            is_settled = not (self._fix and fixes_in(report, self._unsafe))
+            return self._compiler.check(report) if self._compiler and is_settled else report
         finally:
             self._workspace.files.close(file)
 

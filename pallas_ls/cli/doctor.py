@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from pallas_ls.cli.console import BAD_INPUT, CLEAN, complain, printable
 from pallas_ls.cli.discovery import shown
-from pallas_ls.settings import SettingsError, Version
+from pallas_ls.compiler.supervisor import Limits
+from pallas_ls.settings import OLDEST_JAX_TO_COMPILE, SettingsError, dotted
 from pallas_ls.source.files import FileError, read_source
 from pallas_ls.source.parsing import parse_module
 from pallas_ls.workspace.configuration import Configuration, InForce, Problem
 from pallas_ls.workspace.environment import JaxVersion, Pins, default_jax, find_jax
 from pallas_ls.workspace.interpreter import (
-    OLDEST_JAX_TO_COMPILE,
     Interpreter,
     find_interpreter,
     has_libtpu_build,
@@ -30,7 +30,12 @@ from pallas_ls.workspace.project_files import project_root
 
 _FLAGS = {name: name for name in ("target", "jax_version", "python", "select", "ignore")}
 _PACKAGES = ("jax", "jaxlib", "libtpu", "absl-py")
-_UNSET = {"select": "every rule"}
+_UNSET = {
+    "select": "every rule",
+    "compile-time-limit": f"{Limits().seconds:g}",
+    "compile-memory-limit": f"{Limits().megabytes:g}",
+    "compile-init": "lazy",
+}
 
 
 class _Row(NamedTuple):
@@ -97,7 +102,7 @@ def _settings(in_force: InForce, project: Path) -> Iterator[_Row]:
                 if value
                 else default_jax(find_jax(options.python, project), Pins(), project)
             )
-            yield _Row(name, _dotted(jax.version), jax.origin)
+            yield _Row(name, dotted(jax.version), jax.origin)
         elif value:
             yield _Row(name, _written(value), origins[field.name])
         else:
@@ -137,7 +142,7 @@ def _installing(python: Path, tpu: bool) -> Iterator[str]:
     else:
         lacks = [p for p in _PACKAGES if (tpu or p != "libtpu") and not environment.version_of(p)]
         if environment.jax and environment.jax < OLDEST_JAX_TO_COMPILE:
-            lacks.insert(0, f"jax {_dotted(OLDEST_JAX_TO_COMPILE)} or later")
+            lacks.insert(0, f"jax {dotted(OLDEST_JAX_TO_COMPILE)} or later")
         if not lacks:
             yield "The compile check has what it needs."
             return
@@ -159,7 +164,3 @@ def _written(value: object) -> str:
     if isinstance(value, frozenset):
         return ", ".join(sorted(value))
     return ", ".join(value) if isinstance(value, tuple) else str(value)
-
-
-def _dotted(number: Version) -> str:
-    return ".".join(map(str, number))

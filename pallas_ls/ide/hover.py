@@ -43,11 +43,15 @@ def hover(
 
 
 def _finding_parts(finding: Finding) -> list[Part]:
-    record = load_record(finding.record)
     parts: list[Part] = [Paragraph(finding.message, f"{finding.code}:")]
     if finding.fix:
         parts.append(Paragraph(finding.fix.title, "Quick fix:"))
-    parts += [Paragraph(record.meaning, "What it means:"), Bullets("Solutions:", record.solutions)]
+    if not finding.record:
+        return parts
+    record = load_record(finding.record)
+    if record.meaning not in finding.message:
+        parts.append(Paragraph(record.meaning, "What it means:"))
+    parts.append(Bullets("Solutions:", record.solutions))
     for label, code in (("Before:", record.before), ("After:", record.after)):
         if code:
             parts += [Paragraph("", label), Code(code)]

@@ -43,6 +43,6 @@ class Finding:
     severity: Severity
     message: str
     span: Span
-    record: str
+    record: str  # Empty where no record explains what the compile check found.
     related: tuple[Related, ...] = ()
     fix: Fix | None = None

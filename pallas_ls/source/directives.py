@@ -2,20 +2,22 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from pallas_ls.source.edits import Edit
 from pallas_ls.source.grammar import parse_statements
 from pallas_ls.source.scanning import TOKEN, logical_lines
 from pallas_ls.source.syntax import Module, Site
-from pallas_ls.source.text import Span
+from pallas_ls.source.text import SourceText, Span
 
 _MARK = "pallas-ls"
 _PREFIX = rf"#[ \t]*{_MARK}[ \t]*:[ \t]*"
 _IGNORE = re.compile(_PREFIX + r"ignore(?:[ \t]*\[([^\]#\r\n]*)\]|(?![\w-]|[ \t]*\[))")
 _TARGET = re.compile(_PREFIX + r"targets?[ \t]*=[ \t]*([^#\r\n]*)")
-_EXAMPLE = re.compile(_PREFIX + r"(example[ \t]*\(.*)")
+_EXAMPLE = re.compile(_PREFIX + r"(example\b[^\r\n]*)")
+_MOST_EXAMPLE_ROWS = 200
 
 
 class TargetDirective(NamedTuple):
@@ -80,26 +82,77 @@ class Ignores:
         return next(spans, Span(offset, offset))
 
 
+class Example(NamedTuple):
+    """An `example` directive. `mistake` goes on from "This directive", if it cannot be used."""
+
+    span: Span
+    function: str
+    text: str
+    mistake: str = ""
+
+
 def examples_above(function: Site) -> list[ast.Call]:
     """The well-formed `example(...)` directives above a `def` or its decorators, in order."""
-    source, node = function.module.source, function.node
-    rows = []
-    for above in [*node.decorator_list, node]:
-        end = start = function.block.first_row + above.lineno - 1
-        while start and source.line(start - 1).lstrip()[:1] in ("#", ""):
-            start -= 1
-        rows += [source.line(row).strip() for row in range(start, end)]
+    source = function.module.source
     calls = (
-        _parse_example(match[1], rows[index + 1 :])
-        for index, row in enumerate(rows)
-        if (match := _EXAMPLE.match(row))
+        _parse_example(match[1], source, row)
+        for row in _rows_above(function)
+        if (match := _EXAMPLE.match(source.line(row).strip()))
     )
     return [call for call in calls if call]
 
 
-def _parse_example(text: str, later_rows: list[str]) -> ast.Call | None:
-    for row in ["", *later_rows]:
-        text += "\n" + row.removeprefix("#")
+def example_directives(module: Module) -> list[Example]:
+    """Every one in the file, the faulty ones too."""
+    source, found = module.source, []
+    matches = list(_in_comments(module, _EXAMPLE))
+    owners = {
+        row: name
+        for block in (module.blocks if matches else ())
+        for name, function in _named_functions(block.statements, "")
+        for row in _rows_above(Site(block, function))
+    }
+    for match in matches:
+        row, column = source.position(match.start())
+        span = Span(match.start(), match.start() + len(match[0].rstrip()))
+        call, mistake = _parse_example(match[1], source, row), ""
+        if call is None:
+            mistake = "is not a call that Python can read. Write `example(x=f32[8, 128], n=4)`"
+        elif row not in owners or source.line(row)[:column].strip():
+            mistake = "must stand on its own lines, above a top-level function or a method"
+        found.append(Example(span, owners.get(row, ""), ast.unparse(call) if call else "", mistake))
+    return found
+
+
+def _named_functions(nodes: Iterable[ast.AST], prefix: str) -> Iterator[tuple[str, ast.stmt]]:
+    """Those that can be reached from the module."""
+    for node in nodes:
+        if isinstance(node, ast.FunctionDef):
+            yield prefix + node.name, node
+        elif not isinstance(node, ast.AsyncFunctionDef | ast.expr):
+            inner = f"{prefix}{node.name}." if isinstance(node, ast.ClassDef) else prefix
+            yield from _named_functions(ast.iter_child_nodes(node), inner)
+
+
+def _rows_above(function: Site) -> Iterator[int]:
+    source, node = function.module.source, function.node
+    for above in [*node.decorator_list, node]:
+        end = start = function.block.first_row + above.lineno - 1
+        while start and _is_blank_or_comment(source.line(start - 1)):
+            start -= 1
+        yield from range(start, end)
+
+
+def _is_blank_or_comment(line: str) -> bool:
+    return line.lstrip()[:1] in ("#", "")
+
+
+def _parse_example(text: str, source: SourceText, row: int) -> ast.Call | None:
+    later = takewhile(
+        _is_blank_or_comment, map(source.line, range(row + 1, len(source.line_starts)))
+    )
+    for line in chain([""], islice(later, _MOST_EXAMPLE_ROWS)):
+        text += "\n" + line.strip().removeprefix("#")
         match parse_statements(text):
             case [ast.Expr(ast.Call(ast.Name("example")) as call)]:
                 return call

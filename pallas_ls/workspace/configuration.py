@@ -19,7 +19,11 @@ _PROJECT_KEYS = {
     "select": "select",
     "ignore": "ignore",
     "records": "records",
+    "compile-time-limit": "compile_time_limit",
+    "compile-memory-limit": "compile_memory_limit",
+    "compile-init": "compile_init",
 }
+_ONLY_FOR_THE_USER = {"compile", "compile-on-save", "compile-python", "python"}
 
 
 class Problem(NamedTuple):
@@ -44,10 +48,6 @@ class Configuration:
         self.flags = flags
         self.editor = Options()
         self._pyprojects = FileCache(_read_pyproject)
-
-    def options_for(self, module: Module) -> tuple[Options, list[Problem]]:
-        options, _, problems = self.in_file(module)
-        return options, problems
 
     def in_file(self, module: Module) -> InForce:
         problems: list[Problem] = []
@@ -103,6 +103,11 @@ def _read_pyproject(path: Path) -> Options | Problem | None:
             return None
         if not isinstance(section, dict):
             raise SettingsError("tool.pallas-ls must be a table")
+        if refused := sorted(_ONLY_FOR_THE_USER & section.keys()):
+            raise SettingsError(
+                f"a project cannot set {refused[0]!r}: only you turn the compile check on and"
+                " choose its Python, with a flag or in your editor's own settings"
+            )
         options = read_options(section, _PROJECT_KEYS)
         return replace(options, records=options.records and path.parent / options.records)
     except (OSError, UnicodeError, tomllib.TOMLDecodeError, SettingsError) as error:

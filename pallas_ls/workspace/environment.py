@@ -56,10 +56,6 @@ class Pins:
     def __init__(self) -> None:
         self._files = FileCache(_read_pin)
 
-    def of(self, project: Path) -> Version | None:
-        pin = self.find(project)
-        return pin.version if pin else None
-
     def find(self, project: Path) -> JaxVersion | None:
         names = ("uv.lock", "poetry.lock", "pyproject.toml")
         paths = [*(project / name for name in names), *sorted(project.glob("requirements*.txt"))]

@@ -9,10 +9,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from pallas_ls.settings import SettingsError, Version
+from pallas_ls.settings import OLDEST_JAX_TO_COMPILE, SettingsError, dotted
 from pallas_ls.workspace.packages import Environment
 
-OLDEST_JAX_TO_COMPILE: Version = (0, 8, 0)
 FROM_SETTING = "the python setting"
 FROM_OWN_ENVIRONMENT = "the environment that pallas-ls runs in"
 
@@ -75,7 +74,7 @@ def install_command(interpreter: Path, tpu: bool) -> str:
     if (installed := environment.jax) and installed >= OLDEST_JAX_TO_COMPILE:
         jax += f"=={environment.version_of('jax')}"
     else:
-        jax += ">=" + ".".join(map(str, OLDEST_JAX_TO_COMPILE))
+        jax += f">={dotted(OLDEST_JAX_TO_COMPILE)}"
     if "uv" in environment.venv and not environment.version_of("pip"):
         words = ["uv", "pip", "install", "--python", str(interpreter), jax, "absl-py"]
     else:

@@ -10,7 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from pallas_ls.rules import registry
-from pallas_ls.settings import SettingsError, Version, nearest_name, parse_targets, parse_version
+from pallas_ls.settings import (
+    COMPILE_ERROR,
+    COMPILE_INCOMPLETE,
+    SettingsError,
+    Version,
+    nearest_name,
+    parse_targets,
+    parse_version,
+)
+
+CODES = (*registry.CODES, COMPILE_ERROR, COMPILE_INCOMPLETE)
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,9 @@ class Options:
     ignore: frozenset[str] | None = None
     python: Path | None = None
     records: Path | None = None
+    compile_time_limit: float | None = None
+    compile_memory_limit: float | None = None
+    compile_init: str | None = None
 
     def over(self, weaker: Options) -> Options:
         names = (field.name for field in fields(self))
@@ -65,7 +78,7 @@ def _names(key: str, value: object) -> list[str]:
 def _codes(key: str, value: object) -> frozenset[str]:
     codes = _names(key, value)
     for code in codes:
-        _require_known("rule code", code, registry.CODES)
+        _require_known("rule code", code, CODES)
     return frozenset(codes)
 
 
@@ -77,6 +90,17 @@ def _python(key: str, value: object) -> Path:
     return path.absolute()  # Not resolved: a virtual environment's python links out of it.
 
 
+def _amount(key: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 1e9:
+        raise SettingsError(f"{key.replace('_', '-')} takes a number above 0, not {value!r}")
+    return value
+
+
+def _init(key: str, value: object) -> str:
+    _require_known(f"value of {key}", _string(key, value), ("lazy", "run"))
+    return str(value)
+
+
 _READERS: dict[str, Callable[[str, object], object]] = {
     "target": lambda key, value: parse_targets(_names(key, value)),
     "jax_version": lambda key, value: parse_version(_string(key, value)),
@@ -84,4 +108,7 @@ _READERS: dict[str, Callable[[str, object], object]] = {
     "ignore": _codes,
     "python": _python,
     "records": lambda key, value: Path(os.path.expanduser(_string(key, value))),
+    "compile_time_limit": _amount,
+    "compile_memory_limit": _amount,
+    "compile_init": _init,
 }

@@ -69,7 +69,7 @@ class ProjectFiles:
         self._buffers: dict[str, ProjectFile] = {}
         self._saved = FileCache(_read)
         self._namespaces: dict[str, ProjectFile] = {}
-        self._roots = cache(_import_roots)
+        self._roots = cache(import_roots)
         self._listing = cache(_listing)
         self._on_disk = cache(lambda path: self._saved.get(Path(path)))
 
@@ -154,7 +154,7 @@ def project_root(folder: Path) -> Path:
     return folder
 
 
-def _import_roots(name: str) -> list[str]:
+def import_roots(name: str) -> list[str]:
     """Where the absolute imports of a file in this folder may lead, likeliest first."""
     folder = Path(name)
     packages = [f for f in (folder, *folder.parents) if os.path.isfile(f / "__init__.py")]

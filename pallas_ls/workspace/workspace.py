@@ -7,10 +7,10 @@ from pathlib import Path
 from pallas_ls.analysis.program import evaluate
 from pallas_ls.rules.finding import Finding
 from pallas_ls.rules.registry import run_rules
-from pallas_ls.settings import NEWEST_JAX, Settings, Version
+from pallas_ls.settings import Settings, Version
 from pallas_ls.source.directives import Ignores
 from pallas_ls.workspace.configuration import Configuration, Problem
-from pallas_ls.workspace.environment import Installation, Pins, find_jax
+from pallas_ls.workspace.environment import Installation, Pins, default_jax, find_jax
 from pallas_ls.workspace.options import Options
 from pallas_ls.workspace.project_files import ProjectFile, ProjectFiles, project_root
 
@@ -38,7 +38,7 @@ class Workspace:
         if not self.files.reaches_kernel_api(file):
             return Report(file)
         module = file.module
-        options, problems = self.configuration.options_for(module)
+        options, _, problems = self.configuration.in_file(module)
         settings = Settings(options.target or (), options.jax_version or self._jax_version(file))
         try:
             found = run_rules(evaluate(module, self.files.import_module), settings)
@@ -65,6 +65,5 @@ class Workspace:
         self._installations.clear()
 
     def _jax_version(self, file: ProjectFile) -> Version:
-        if installed := self.installation(file):
-            return installed.version
-        return (file.path and self._pins.of(project_root(file.path.parent))) or NEWEST_JAX
+        project = project_root(file.path.parent) if file.path else None
+        return default_jax(self.installation(file), self._pins, project).version

@@ -25,13 +25,13 @@ def findings_of(code: str, problems: Iterable[Problem], module: Module) -> list[
 
 
 def _finding(code: str, problem: Problem, site: Site) -> Finding:
-    span, places = _span(site), list(problem.related)
+    span, places = head_span(site), list(problem.related)
     if site is not problem.site:
         places.insert(0, (problem.site, "It fails here."))
     related = {
-        (place.module, _span(place)): Related(place.module, _span(place), message)
+        (place.module, head_span(place)): Related(place.module, head_span(place), message)
         for place, message in reversed(places)
-        if place and not (place.module is site.module and span.covers(_span(place)))
+        if place and not (place.module is site.module and span.covers(head_span(place)))
     }
     fix = problem.fix() if problem.fix else None
     in_order = tuple(reversed(related.values()))
@@ -52,7 +52,7 @@ def _local_site(problem: Problem, module: Module) -> Site | None:
     return next((frame.site for frame in context.frames() if frame.site.module is module), None)
 
 
-def _span(site: Site) -> Span:
+def head_span(site: Site) -> Span:
     """Of a definition, its name; of anything else over several lines, its head."""
     node, span = site.node, site.span
     if isinstance(node, ast.FunctionDef):
@@ -62,5 +62,5 @@ def _span(site: Site) -> Span:
         return span
     match node:
         case ast.Call(func=head) | ast.Assign([head]) | ast.AugAssign(head):
-            return _span(site.at(head))
+            return head_span(site.at(head))
     return span

@@ -24,7 +24,7 @@ def platforms_of(launch: Launch, trace: Trace, settings: Settings) -> list[Platf
     """Empty where no back end's rules apply: on a SparseCore, or only ever interpreted."""
     if _may_be_sparse_core(launch) or (_is_interpreted(launch) and not settings.targets):
         return []
-    backends = _backends(launch, trace, settings.jax_version)
+    backends = backends_of(launch, trace, settings.jax_version)
     return [
         platform
         for backend in Backend
@@ -47,7 +47,7 @@ def on_backend(
     return [Platform(backend, chip, one) for chip in chips for one in semantics]
 
 
-def _backends(launch: Launch, trace: Trace, version: Version) -> set[Backend]:
+def backends_of(launch: Launch, trace: Trace, version: Version) -> set[Backend]:
     parameters = launch.options.get("compiler_params")
     if isinstance(parameters, Made) and parameters.name.partition(".")[0] in BACKENDS:
         return {BACKENDS[parameters.name.partition(".")[0]]}

@@ -1,0 +1,82 @@
+"""`pallas-ls check --compile`."""
+
+import argparse
+import os
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+from pallas_ls.cli.console import complain, printable
+from pallas_ls.cli.discovery import shown
+from pallas_ls.compiler.supervisor import Limits, Supervisor
+from pallas_ls.compiler.verdict import merged
+from pallas_ls.workspace.compiling import CannotCompile, Compilation
+from pallas_ls.workspace.workspace import Report, Workspace
+
+SETTINGS = ("compile_time_limit", "compile_memory_limit", "compile_init")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, limits = parser.add_argument_group("the compile check").add_argument, Limits()
+    add("--compile", action="store_true", help="also ask the real compiler; this runs your code")
+    add(
+        "--compile-time-limit",
+        type=float,
+        metavar="SECONDS",
+        help=f"for one file and target (default: {limits.seconds})",
+    )
+    add(
+        "--compile-memory-limit",
+        type=float,
+        metavar="MB",
+        help=f"for one file and target (default: {limits.megabytes})",
+    )
+    add(
+        "--compile-init",
+        choices=("lazy", "run"),
+        help="run the `__init__` files of the file's package only if needed (default), or always",
+    )
+
+
+class Compiler:
+    def __init__(self, workspace: Workspace, paths: list[Path]) -> None:
+        self._workspace, self._supervisor = workspace, Supervisor()
+        self._named = {Path(os.path.abspath(path)) for path in paths if os.path.isfile(path)}
+        self._has_several = len(paths) != 1 or not self._named
+        self._accounts: dict[str, list[str]] = {}
+        self.is_unusable = False
+
+    def check(self, report: Report) -> Report:
+        """The report, with the compiler's findings among its own."""
+        path = report.file.path
+        if self.is_unusable or report.settings is None or report.problems or path is None:
+            return report
+        compilation = Compilation(self._workspace, report, self._python)
+        if not (compilation.plan.has_kernels or path in self._named):
+            return report
+        try:
+            outcomes = compilation.run(self._supervisor, threading.Event(), self._has_several)
+            verdict = compilation.verdict(outcomes)
+        except CannotCompile as error:
+            complain(str(error))
+            self.is_unusable = True
+            return report
+        row = report.file.source.position
+        self._accounts[shown(path)] = [
+            f"{shown(path)}: {verdict.headline}",
+            *(f"  line {row(p.span.start)[0] + 1}: {p.sentence}" for p in verdict.proofs),
+            *(f"  {note}" for note in verdict.notes),
+        ]
+        return replace(report, findings=merged(report.findings, verdict.findings))
+
+    def account(self) -> str:
+        """What was proved, file by file."""
+        rows = [row for rows in self._accounts.values() for row in rows]
+        return "".join(f"{printable(row)}\n" for row in rows or ["Nothing was compiled."])
+
+    def close(self) -> None:
+        self._supervisor.close()
+
+    @property
+    def _python(self) -> Path | None:
+        return self._workspace.configuration.flags.python

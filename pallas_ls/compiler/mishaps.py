@@ -1,0 +1,66 @@
+"""Words for a check that could not finish, through no verdict of the compiler's."""
+
+import re
+import signal
+
+from pallas_ls.compiler.supervisor import Ending, Limits, Outcome
+from pallas_ls.compiler.worker.protocol import Failed, Stage
+
+_FATAL = re.compile(r"^F\d{4} .*?\] (.*)|^(LLVM ERROR: .*|.*Assertion .* failed.*)", re.M)
+_LONGEST = 300
+
+
+def of_ending(outcome: Outcome, limits: Limits) -> str:
+    if outcome.ending is Ending.OUT_OF_TIME:
+        return (
+            f"The compile check was stopped at its time limit of {limits.seconds:g} s."
+            " If the code does end, raise the setting `compile-time-limit`."
+        )
+    if outcome.ending is Ending.OUT_OF_MEMORY:
+        return _out_of_memory(limits)
+    return f"The compile check's process {death(outcome)}."
+
+
+def death(outcome: Outcome) -> str:
+    """Follows a subject: "was ended by SIGABRT: ..."."""
+    if outcome.status < 0 and -outcome.status in signal.valid_signals():
+        how = f"was ended by {signal.Signals(-outcome.status).name}"
+    else:
+        how = f"exited with status {outcome.status}"
+    fatal = _FATAL.search(outcome.last_words)
+    words = (fatal[1] or fatal[2]) if fatal else outcome.last_words.strip().rpartition("\n")[2]
+    return f"{how}: {words[:_LONGEST].rstrip('.')}" if words else how
+
+
+def of_failure(failed: Failed, limits: Limits, install: str) -> str | None:
+    """None for a failure that is the code's own verdict. `install` is a command."""
+    text = ": ".join(filter(None, (failed.error_class, " ".join(failed.message.split()))))
+    text = text[:_LONGEST].rstrip(".")
+    if failed.missing_module.partition(".")[0] == "absl":
+        return f"The compile check needs absl-py for this kernel. Run: {install}"
+    if failed.stage is Stage.IMPORT:
+        return f"The compile check could not load the code. {text}."
+    if failed.error_class in ("SystemExit", "KeyboardInterrupt"):
+        return f"The code exited before the compile check had finished ({text})."
+    if failed.error_class == "MemoryError":
+        return _out_of_memory(limits)
+    if failed.stage is not Stage.HOST:
+        return None
+    if failed.error_class == "EOFError" and "reading a line" in failed.message:
+        return "The code reads its standard input, which is empty in the compile check."
+    if failed.after_zeros:
+        return (
+            "The compile check stopped here, so no later launch was tried. Launches return zeros"
+            f" in it, which may be the only cause. {text}."
+        )
+    if not failed.places:
+        return f"The compile check could not make this call. {text}."
+    return None
+
+
+def _out_of_memory(limits: Limits) -> str:
+    return (
+        f"The compile check was stopped at its memory limit of {limits.megabytes:g} MB. An"
+        " `example` directive needs no memory for its arrays; or raise the setting"
+        " `compile-memory-limit`."
+    )

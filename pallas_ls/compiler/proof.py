@@ -1,0 +1,96 @@
+"""What a check that passed has shown, and what it has not."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from pallas_ls.analysis.trace import Trace
+from pallas_ls.compiler.worker.protocol import Built
+from pallas_ls.rules.tpu.footprint import CHIPS
+from pallas_ls.rules.tpu.overflow import amount
+from pallas_ls.source.syntax import Site
+from pallas_ls.source.text import Span
+
+
+class Proof(NamedTuple):
+    """One launch that was built for one target. `memory` and `limit` are in bytes."""
+
+    span: Span
+    kernel: str
+    target: str
+    compiled: bool
+    memory: int | None
+    limit: int | None
+
+    @property
+    def sentence(self) -> str:
+        name = f"`{self.kernel}`" if self.kernel else "The kernel"
+        return f"{name} {self.result}."
+
+    @property
+    def result(self) -> str:
+        done = "compiled" if self.compiled else "was only lowered"
+        if self.memory is None:
+            return f"{done} for {self.target}"
+        kind = "VMEM" if self.target in CHIPS else "shared memory"
+        limit = f" of {amount(self.limit)}" if self.limit else ""
+        return f"{done} for {self.target}, using {amount(self.memory)}{limit} of {kind}"
+
+
+def proof_of(built: Built, target: str, span: Span) -> Proof:
+    limit = built.limit
+    if limit is None and target in CHIPS:
+        default = CHIPS[target].default_vmem_limit
+        limit = default if (built.memory or 0) <= default else None  # An XLA flag has raised it.
+    name = built.name if built.name.isidentifier() else ""
+    return Proof(span, name, target, built.compiled, built.memory, limit)
+
+
+def unreached_lines(trace: Trace, kernel_lines: set[int], reached: set[int]) -> list[range]:
+    """Lines count from 1. `kernel_lines` are where the kernels that were built begin."""
+    module = trace.module
+    contexts = {id(op.context): op.context for op in trace.operations if op.context.launch}
+    in_kernels = set()
+    for context in contexts.values():
+        launch = context.launch
+        while launch and launch.context.launch:
+            launch = launch.context.launch
+        for frame in context.frames():
+            if launch and frame is launch.context.frame:
+                break
+            in_kernels.add(frame.function.node)
+    lines: set[int] = set()
+    for block in module.blocks:
+        for node in (node for statement in block.statements for node in ast.walk(statement)):
+            if isinstance(node, ast.FunctionDef):
+                first = block.first_row + min(
+                    [node.lineno, *(d.lineno for d in node.decorator_list)]
+                )
+                if node in in_kernels or first in kernel_lines:
+                    lines.update(_missed(Site(block, node), node.body, reached))
+    return _runs(lines)
+
+
+def _missed(function: Site, body: list[ast.stmt], reached: set[int]) -> Iterator[int]:
+    row = function.block.first_row
+    for statement in body:
+        is_comment = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+        if is_comment or isinstance(statement, ast.Raise | ast.Pass):
+            continue
+        if row + statement.lineno not in reached:
+            yield from range(row + statement.lineno, row + (statement.end_lineno or 0) + 1)
+            continue
+        cases = [case.body for case in getattr(statement, "cases", ())]
+        for inner in (getattr(statement, "body", []), getattr(statement, "orelse", []), *cases):
+            yield from _missed(function, inner, reached)
+
+
+def _runs(lines: Iterable[int]) -> list[range]:
+    groups = groupby(enumerate(sorted(lines)), key=lambda pair: pair[1] - pair[0])
+    runs = ([line for _, line in pairs] for _, pairs in groups)
+    return [range(run[0], run[-1] + 1) for run in runs]
+
+
+def written(runs: Iterable[range]) -> str:
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

@@ -1,0 +1,1 @@
+"""Runs in the user's interpreter. It imports only the standard library, JAX and itself."""

@@ -1,0 +1,102 @@
+"""The worker's life: it starts JAX, does one job and exits, sooner if its pipe closes."""
+
+import os
+import queue
+import re
+import signal
+import sys
+import threading
+import warnings
+from typing import BinaryIO, NoReturn
+
+from .protocol import Job, Message, Ready, Unusable, decode, encode
+
+# Keeps libtpu from looking for a cloud metadata server or a lock file, and JAX off a real chip.
+_ENVIRONMENT = {
+    "JAX_PLATFORMS": "cpu",
+    "JAX_TRACEBACK_FILTERING": "off",
+    "JAX_ENABLE_COMPILATION_CACHE": "false",
+    "TPU_SKIP_MDS_QUERY": "1",
+    "TPU_ACCELERATOR_TYPE": "v5litepod-4",
+    "TPU_WORKER_HOSTNAMES": "localhost",
+    "TPU_LOG_DIR": "disabled",
+    "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
+    "MPLBACKEND": "agg",  # A plot's window would wait for ever.
+}
+_NICENESS = 10  # Typing comes first.
+
+
+def serve(target: str, oldest_jax: str, mode: str) -> NoReturn:
+    os.environ.update(_ENVIRONMENT)
+    warnings.simplefilter("ignore")
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
+    requests, replies = _take_pipes()
+    jobs: queue.Queue[Message] = queue.Queue()
+    threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
+
+    def send(message: Message) -> None:
+        replies.write(encode(message))
+        replies.flush()
+
+    if unusable := _try_jax(oldest_jax):
+        send(unusable)
+        os._exit(0)
+
+    import jax
+
+    from .chips import Chip
+    from .running import run, warm_up
+
+    chip = Chip(target)
+    if mode == "warm":
+        warm_up(chip)
+    send(Ready(jax.__version__, chip.can_compile))
+    job = jobs.get()
+    assert isinstance(job, Job)
+    run(job, chip, send)
+    os._exit(0)  # Without waiting for the user's threads and exit handlers.
+
+
+def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
+    """The user's code finds its input empty, and what it prints goes nowhere."""
+    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    return pipes
+
+
+def _listen(requests: BinaryIO, jobs: queue.Queue[Message]) -> NoReturn:
+    if line := requests.readline():
+        _die_with_pipe(requests)
+        jobs.put(decode(line))
+        requests.read()
+    if hasattr(os, "killpg") and os.getpgrp() == os.getpid():
+        os.killpg(0, signal.SIGKILL)
+    os._exit(1)
+
+
+def _die_with_pipe(requests: BinaryIO) -> None:
+    """Leaves it to the kernel, since a job that holds the GIL would starve this thread."""
+    if sys.platform == "linux" and os.getpgrp() == os.getpid():
+        import fcntl
+
+        fcntl.fcntl(requests, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(requests, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(requests, fcntl.F_SETFL, fcntl.fcntl(requests, fcntl.F_GETFL) | os.O_ASYNC)
+
+
+def _try_jax(oldest: str) -> Unusable | None:
+    try:
+        import jax
+    except Exception as error:
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        return Unusable(f"{type(error).__name__}: {error}", missing or "")
+    if _numbers(jax.__version__) < _numbers(oldest):
+        return Unusable("too old", jax_version=jax.__version__)
+    return None
+
+
+def _numbers(version: str) -> list[int]:
+    return [*map(int, re.findall(r"\d+", version)[:3])]

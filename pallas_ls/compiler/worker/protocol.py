@@ -1,0 +1,120 @@
+"""What the supervisor and the worker tell each other, as one JSON line each."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+
+class Place(NamedTuple):
+    """As `ast` counts. The columns are None where only the line is known."""
+
+    file: str
+    line: int
+    column: int | None = None
+    end_line: int | None = None
+    end_column: int | None = None
+
+
+class Stage(StrEnum):
+    IMPORT = "import"  # A module could not be imported.
+    HOST = "host"  # The user's code raised, outside any kernel.
+    TRACE = "trace"
+    LOWER = "lower"
+    COMPILE = "compile"
+
+
+@dataclass
+class Job:
+    """With no `entries`, the file runs as a script."""
+
+    path: str
+    text: str
+    folder: str
+    import_roots: list[str]
+    run_init: bool
+    # A function's name, and the call of `example` that gives its arguments.
+    entries: list[tuple[str, str]]
+
+
+@dataclass
+class Ready:
+    jax_version: str
+    has_libtpu: bool
+
+
+@dataclass
+class Unusable:
+    """JAX is too old, if `jax_version` is given; else it cannot be imported."""
+
+    reason: str
+    missing: str = ""
+    jax_version: str = ""
+
+
+@dataclass
+class Started:
+    entry: int
+
+
+@dataclass
+class Building:
+    """Sent first, so that a crash in native code has a place."""
+
+    launch: list[Place]
+
+
+@dataclass
+class Built:
+    launch: list[Place]
+    kernel: Place | None
+    name: str
+    compiled: bool
+    # Bytes of VMEM on a TPU, and of shared memory on a GPU.
+    memory: int | None
+    limit: int | None
+
+
+@dataclass
+class Failed:
+    """Each list of places has the innermost first."""
+
+    stage: Stage
+    error_class: str
+    message: str
+    places: list[Place]
+    launch: list[Place] = field(default_factory=list)
+    block_spec: Place | None = None
+    # The user's code caught it, and went on.
+    caught: bool = False
+    # It came after a launch had returned zeros, which may be all that is wrong.
+    after_zeros: bool = False
+    missing_module: str = ""
+
+
+@dataclass
+class Done:
+    reached_lines: list[int]
+
+
+Message = Job | Ready | Unusable | Started | Building | Built | Failed | Done
+_KINDS = {kind.__name__: kind for kind in Message.__args__}
+_READERS: dict[str, Any] = {
+    "stage": Stage,
+    "kernel": Place._make,
+    "block_spec": Place._make,
+    "launch": lambda places: [*map(Place._make, places)],
+    "places": lambda places: [*map(Place._make, places)],
+}
+
+
+def encode(message: Message) -> bytes:
+    return json.dumps([type(message).__name__, asdict(message)]).encode() + b"\n"
+
+
+def decode(line: bytes) -> Message:
+    kind, values = json.loads(line)
+    for name in values.keys() & _READERS:
+        values[name] = values[name] and _READERS[name](values[name])
+    message: Message = _KINDS[kind](**values)
+    return message

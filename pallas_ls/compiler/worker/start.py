@@ -1,0 +1,16 @@
+"""Run by path. Loads this folder as a package, and puts none of pallas-ls on `sys.path`."""
+
+import importlib
+import importlib.util
+import os
+import sys
+
+PACKAGE = "_pallas_ls_worker"
+
+if __name__ == "__main__":
+    spec = importlib.util.spec_from_file_location(
+        PACKAGE, os.path.join(os.path.dirname(__file__), "__init__.py")
+    )
+    assert spec
+    sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+    importlib.import_module(f"{PACKAGE}.process").serve(*sys.argv[1:])
