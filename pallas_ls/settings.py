@@ -13,6 +13,12 @@ OLDEST_JAX_TO_COMPILE: Version = (0, 8, 0)
 
 # The codes of the compile check's findings, which are selected and ignored as a rule's are.
 COMPILE_ERROR, COMPILE_INCOMPLETE = "compile-error", "compile-incomplete"
+COMPILE_CODES = {
+    COMPILE_ERROR: "The compile check ran the code, and JAX or the chip's compiler refused it."
+    " Give the compiler's text to `pallas-ls explain` for the solutions.",
+    COMPILE_INCOMPLETE: "The compile check could not finish, so it proved nothing from there on."
+    " The message names the cause, such as a failed import, a limit or a missing example.",
+}
 
 _EVERYDAY_NAMES = {
     "tpu-v4": ("v4",),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pallas_ls.compiler.placing import Placer
 from pallas_ls.compiler.plan import Plan
 from pallas_ls.compiler.worker.protocol import Failed, Stage
-from pallas_ls.index.records import Kind, Record, all_records
+from pallas_ls.index.records import Kind, Record, all_records, load_record
 from pallas_ls.index.search import Basis, search
 from pallas_ls.rules.finding import Finding, Fix, Related, Severity
 from pallas_ls.rules.fixes.editing import Editor
@@ -20,6 +20,7 @@ from pallas_ls.source.text import Span
 
 _LONGEST_QUOTE = 500
 _MOST_RELATED = 3
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 # What follows these is a dump, or a request to file a bug.
 _DUMP = re.compile(
     r"\n\s*(?:at location|The MLIR operation|Please report|The error occurred while tracing"
@@ -34,6 +35,8 @@ class Refusal(NamedTuple):
     rule: str | None
     quote: str
     module: Module
+    is_vague: bool
+    error_class: str
 
     def repeats(self, static: Finding) -> bool:
         if static.severity is Severity.HINT:
@@ -43,7 +46,26 @@ class Refusal(NamedTuple):
             return any(
                 _overlap(span, other) for span in self.reach for other in (static.span, *own)
             )
-        return static.severity is Severity.ERROR and _overlap(self.reach[0], static.span)
+        if self._follows_from(static):
+            return True
+        # With no record and no line of its own, it says nothing that the rule does not.
+        reach = self.reach if self.is_vague else self.reach[:1]
+        return static.severity is Severity.ERROR and any(_overlap(r, static.span) for r in reach)
+
+    def _follows_from(self, static: Finding) -> bool:
+        """A traced value, or a bare `assert` of JAX's, fails at a use; a rule flags the cause."""
+        block = self.module.block_at
+        cause, use = static.span.start, self.finding.span.start
+        if static.severity is not Severity.ERROR or cause > use or block(cause) is not block(use):
+            return False
+        if self.error_class.startswith("Tracer"):
+            return static.code.startswith("traced-")
+        return (
+            not self.finding.record and load_record(static.record).error_class == self.error_class
+        )
+
+    def distance(self, static: Finding) -> tuple[bool, int]:
+        return static.code != self.rule, abs(static.span.start - self.finding.span.start)
 
 
 class Refusals:
@@ -68,7 +90,9 @@ class Refusals:
             self._related(failed, span, own),
         )
         reach = self._reach(failed, span, own, is_launch)
-        refusal = Refusal(finding, reach, record.rule if record else None, quote, self._plan.module)
+        rule, module = record.rule if record else None, self._plan.module
+        is_vague = is_launch and not record
+        refusal = Refusal(finding, reach, rule, quote, module, is_vague, failed.error_class)
         return refusal._replace(finding=replace(finding, fix=self._fix(refusal)))
 
     def _related(self, failed: Failed, span: Span, own: list[Span]) -> tuple[Related, ...]:
@@ -99,7 +123,8 @@ class Refusals:
 
     def _fix(self, refusal: Refusal) -> Fix | None:
         """The rule's, which may be off or may have lacked a target; else a plain cast."""
-        offered = (each.fix for each in self._static if each.fix and refusal.repeats(each))
+        same = (each for each in self._static if each.code == refusal.rule)
+        offered = (each.fix for each in same if each.fix and refusal.repeats(each))
         if fix := next(offered, None):
             return fix
         site = self._placer.statement(refusal.finding.span)
@@ -125,6 +150,7 @@ def _explanation(failed: Failed) -> tuple[Record | None, str]:
     answer = search(f"{text}\n", [r for r in all_records() if r.kind is Kind.ERROR])
     record = answer.records[0] if answer.basis is Basis.ERROR else None
     words = " ".join((answer.failure.cause or _DUMP.split(text)[0]).split())
+    words = _ADDRESS.sub("", words)
     return record, words if len(words) <= _LONGEST_QUOTE else f"{words[:_LONGEST_QUOTE]}…"
 
 

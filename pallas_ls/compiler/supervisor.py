@@ -72,6 +72,10 @@ class Supervisor:
             self._working = {each for each in self._working if each.is_alive} | {worker}
             return worker
 
+    def drop_spare(self) -> None:
+        with self._lock:
+            self._drop_spare()
+
     def close(self) -> None:
         with self._lock:
             self._drop_spare()

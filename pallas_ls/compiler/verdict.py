@@ -12,7 +12,7 @@ from pallas_ls.compiler.supervisor import Ending, Limits, Outcome
 from pallas_ls.compiler.worker.protocol import Building, Built, Done, Failed, Ready, Stage, Started
 from pallas_ls.rules.finding import Finding, Severity
 from pallas_ls.rules.framework.placement import head_span
-from pallas_ls.settings import COMPILE_INCOMPLETE, GPUS, TPUS
+from pallas_ls.settings import COMPILE_CODES, COMPILE_INCOMPLETE, GPUS, TPUS
 from pallas_ls.source.text import Span
 
 
@@ -191,7 +191,7 @@ class Reader:
 def _once(refusal: Refusal, static: Sequence[Finding]) -> Finding:
     """Where a rule says the same, its finding stands, with the compiler's word behind it."""
     own = refusal.finding
-    same = sorted(filter(refusal.repeats, static), key=lambda each: each.span != own.span)
+    same = sorted(filter(refusal.repeats, static), key=refusal.distance)
     if not same:
         return own
     severity = min(own.severity, same[0].severity, key=lambda severity: severity.rank)
@@ -201,7 +201,7 @@ def _once(refusal: Refusal, static: Sequence[Finding]) -> Finding:
 def merged(static: Sequence[Finding], compiled: Sequence[Finding]) -> list[Finding]:
     """A compiled finding under a rule's code replaces that rule's, and lasts only as long."""
     confirmed = {(each.code, each.span): each for each in compiled}
-    own = [each for each in confirmed.values() if each.code.startswith("compile-")]
+    own = [each for each in compiled if each.code in COMPILE_CODES]
     kept = [
         replace(each, severity=twin.severity, message=twin.message)
         if (twin := confirmed.get((each.code, each.span)))

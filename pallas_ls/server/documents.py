@@ -7,6 +7,8 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
+from pallas_ls.compiler.following import after_edit
+from pallas_ls.compiler.verdict import Verdict
 from pallas_ls.ide.names import Names
 from pallas_ls.server.positions import Positions
 from pallas_ls.source.edits import Edit, apply_edits
@@ -25,6 +27,7 @@ class Document:
         self.report: Report | None = None
         self.names: Names | None = None
         self.jax: Installation | None = None
+        self.verdict = Verdict()
 
     def change(
         self,
@@ -32,6 +35,7 @@ class Document:
         changes: Sequence[types.TextDocumentContentChangeEvent],
         positions: Positions,
     ) -> None:
+        before = self.source
         for change in changes:
             text = change.text
             if isinstance(change, types.TextDocumentContentChangePartial):
@@ -39,6 +43,8 @@ class Document:
                 text = apply_edits(self.file.text, [Edit(span, text)])
             self.file = self.file.edited(text)
         self.version = version
+        if self.file.text != before.text:  # What was proved holds for one text only.
+            self.verdict = Verdict(after_edit(self.verdict.findings, before, self.source))
         self.forget()
 
     def forget(self) -> None:

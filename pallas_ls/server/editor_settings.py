@@ -1,9 +1,11 @@
 """The editor's `pallasLs` section."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from pallas_ls.settings import SettingsError
-from pallas_ls.workspace.options import Options, read_options
+from pallas_ls.workspace.options import Options, program_path, read_options, require_known
 
 SECTION = "pallasLs"
 _KEYS = {
@@ -13,26 +15,68 @@ _KEYS = {
     "select": "select",
     "ignore": "ignore",
     "records": "records",
+    "compile.timeLimit": "compile_time_limit",
+    "compile.memoryLimit": "compile_memory_limit",
+    "compile.init": "compile_init",
 }
+_SWITCHES = {"compile.onSave": "on_save", "compile.allowed": "allowed"}
+_COMPILE_PYTHON = "compile.python"
 _READ_ELSEWHERE = ("path", "trace", "inlayHints")
+
+
+class CompileSettings(NamedTuple):
+    """Kept apart from the options, so that no other source can give them."""
+
+    on_save: bool = False
+    allowed: bool = True
+    python: Path | None = None
+
+
+class EditorSettings(NamedTuple):
+    options: Options
+    compile: CompileSettings
+    mistakes: list[str]
 
 
 def section_of(settings: object) -> object:
     return settings.get(SECTION) if isinstance(settings, dict) else None
 
 
-def editor_options(section: object, root: Path | None) -> tuple[Options, list[str]]:
+def editor_settings(section: object, root: Path | None) -> EditorSettings:
     """The valid settings, and a line on each of the others."""
-    options, mistakes = Options(), []
-    for key, value in section.items() if isinstance(section, dict) else ():
-        if key == "python" and root and isinstance(value, str) and value:
-            value = value.replace("${workspaceFolder}", str(root))
-            value = str(root / value) if (root / value).exists() else value
-        if key == "records" and root and isinstance(value, str) and value[:1] not in ("", "~"):
-            value = str(root / value.replace("${workspaceFolder}", str(root)))
+    options, switches, mistakes = Options(), {}, []
+    values = dict(_flattened(section))
+    for key, value in values.items():
         try:
-            if key not in _READ_ELSEWHERE:
-                options = read_options({key: value}, _KEYS).over(options)
+            require_known("setting", key, [*_KEYS, *_SWITCHES, _COMPILE_PYTHON, *_READ_ELSEWHERE])
+            if key in _SWITCHES and value is not None:
+                if not isinstance(value, bool):
+                    raise SettingsError(f"write true or false, not {value!r}")
+                switches[_SWITCHES[key]] = value
+            elif key == _COMPILE_PYTHON and not isinstance(value, str | None):
+                raise SettingsError(f"write a path in quotes, not {value!r}")
+            elif key in _KEYS:
+                options = read_options({key: _placed(key, value, root)}, _KEYS).over(options)
         except SettingsError as error:
             mistakes.append(f"{SECTION}.{key}: {error}")
-    return options, mistakes
+    # An editor that lets a project set `python` always sends the other, if only empty.
+    chosen = _placed("python", values.get(_COMPILE_PYTHON, values.get("python")), root)
+    python = program_path(chosen) if isinstance(chosen, str) and chosen else None
+    return EditorSettings(options, CompileSettings(**switches, python=python), mistakes)
+
+
+def _flattened(section: object) -> Iterator[tuple[str, object]]:
+    for key, value in section.items() if isinstance(section, dict) else ():
+        if key == "compile" and isinstance(value, dict):
+            yield from ((f"compile.{inner}", each) for inner, each in value.items())
+        else:
+            yield key, value
+
+
+def _placed(key: str, value: object, root: Path | None) -> object:
+    """A relative path starts at the workspace."""
+    if key not in ("python", "records") or not (root and value and isinstance(value, str)):
+        return value
+    path = value.replace("${workspaceFolder}", str(root))
+    is_in_root = path[0] != "~" and (key == "records" or (root / path).exists())
+    return str(root / path) if is_in_root else path

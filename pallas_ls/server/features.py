@@ -8,6 +8,7 @@ from typing import Any
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
+from pallas_ls.server.compiling import COMPILE
 from pallas_ls.server.explaining import EXPLAIN
 from pallas_ls.server.session import Session
 from pallas_ls.server.typing_help import COMPLETION_OPTIONS, SIGNATURE_OPTIONS
@@ -28,7 +29,9 @@ _HANDLERS: dict[str, Callable[[Session, Any], Any]] = {
     types.TEXT_DOCUMENT_CODE_LENS: lambda session, params: session.values.code_lenses(params),
 }
 _OPTIONS = {
-    types.TEXT_DOCUMENT_CODE_ACTION: types.CodeActionOptions([types.CodeActionKind.QuickFix]),
+    types.TEXT_DOCUMENT_CODE_ACTION: types.CodeActionOptions(
+        [types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite]
+    ),
     types.TEXT_DOCUMENT_COMPLETION: COMPLETION_OPTIONS,
     types.TEXT_DOCUMENT_SIGNATURE_HELP: SIGNATURE_OPTIONS,
 }
@@ -48,6 +51,10 @@ def create_server() -> LanguageServer:
         @server.command(EXPLAIN)
         async def explain(_: LanguageServer, *arguments: object) -> object:
             return await session.explaining.explain(arguments)
+
+        @server.command(COMPILE)
+        async def compile_file(_: LanguageServer, *arguments: object) -> object:
+            return await session.compiling.command(arguments)
 
     return server
 

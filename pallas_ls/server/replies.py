@@ -19,6 +19,11 @@ _SEVERITIES = {
 }
 
 
+def kind_of(action: Action) -> str:
+    kinds = types.CodeActionKind
+    return str((kinds.QuickFix if action.finding else kinds.RefactorRewrite).value)
+
+
 class Replies:
     def __init__(self, client: types.ClientCapabilities, positions: Positions) -> None:
         self._positions = positions
@@ -52,8 +57,8 @@ class Replies:
             edit = types.WorkspaceEdit(changes={document.uri: edits})
         return types.CodeAction(
             title=action.title,
-            kind=types.CodeActionKind.QuickFix,
-            diagnostics=[self.diagnostic(document, action.finding)],
+            kind=kind_of(action),
+            diagnostics=[self.diagnostic(document, action.finding)] if action.finding else None,
             is_preferred=action.is_repair,
             edit=edit,
         )

@@ -79,9 +79,12 @@ class ValueFeatures:
         document = self._documents.get(params.text_document.uri)
         if not document or not (facts := self._facts(document)):
             return []
+        proved = [
+            (proof.span, proof.sentence.replace("`", "")) for proof in document.verdict.proofs
+        ]
         return [
             types.CodeLens(self._positions.range(document.source, span), types.Command(title, ""))
-            for span, title in sorted(lenses(facts))
+            for span, title in (*sorted(lenses(facts)), *proved)
         ]
 
     def configure(self, section: object) -> list[str]:

@@ -1,6 +1,7 @@
 """Changes to a file's text."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 from pallas_ls.source.text import LINE_END, SourceText, Span
@@ -22,3 +23,28 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
 
 def with_line_endings_of(source: SourceText, edits: Iterable[Edit]) -> list[Edit]:
     return [Edit(span, LINE_END.sub(source.line_ending, text)) for span, text in edits]
+
+
+def changed_rows(old: SourceText, new: SourceText) -> list[Edit]:
+    """Edits of whole rows that turn the one text into the other."""
+    from difflib import SequenceMatcher  # Only an edit under a compiled finding pays for it.
+
+    old_starts, new_starts = ([*each.line_starts, len(each.text)] for each in (old, new))
+    before = [old.text[start:end] for start, end in pairwise(old_starts)]
+    after = [new.text[start:end] for start, end in pairwise(new_starts)]
+    # Most edits are small, and the matcher would take long over the rest.
+    head = _equal_rows(before, after)
+    tail = _equal_rows(before[head:][::-1], after[head:][::-1])
+    matcher = SequenceMatcher(
+        None, before[head : len(before) - tail], after[head : len(after) - tail]
+    )
+    return [
+        Edit(Span(old_starts[head + a], old_starts[head + b]), "".join(after[head + c : head + d]))
+        for kind, a, b, c, d in matcher.get_opcodes()
+        if kind != "equal"
+    ]
+
+
+def _equal_rows(one: list[str], other: list[str]) -> int:
+    unequal = (row for row, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(unequal, min(len(one), len(other)))

@@ -11,8 +11,7 @@ from typing import Any
 
 from pallas_ls.rules import registry
 from pallas_ls.settings import (
-    COMPILE_ERROR,
-    COMPILE_INCOMPLETE,
+    COMPILE_CODES,
     SettingsError,
     Version,
     nearest_name,
@@ -20,7 +19,7 @@ from pallas_ls.settings import (
     parse_version,
 )
 
-CODES = (*registry.CODES, COMPILE_ERROR, COMPILE_INCOMPLETE)
+CODES = (*registry.CODES, *COMPILE_CODES)
 
 
 @dataclass(frozen=True)
@@ -49,13 +48,13 @@ def read_options(values: Mapping[str, object], keys: Mapping[str, str]) -> Optio
     """`keys` maps each name that this source may use to a field. An empty value is unset."""
     read: dict[str, Any] = {}
     for key, value in values.items():
-        _require_known("setting", key, keys)
+        require_known("setting", key, keys)
         if value not in (None, "", []):
             read[keys[key]] = _READERS[keys[key]](key, value)
     return Options(**read)
 
 
-def _require_known(kind: str, name: str, valid: Iterable[str]) -> None:
+def require_known(kind: str, name: str, valid: Iterable[str]) -> None:
     if name not in valid:
         nearest = nearest_name(name, valid)
         advice = f"did you mean {nearest!r}?" if nearest else f"choose from {', '.join(valid)}"
@@ -78,16 +77,21 @@ def _names(key: str, value: object) -> list[str]:
 def _codes(key: str, value: object) -> frozenset[str]:
     codes = _names(key, value)
     for code in codes:
-        _require_known("rule code", code, CODES)
+        require_known("rule code", code, CODES)
     return frozenset(codes)
 
 
 def _python(key: str, value: object) -> Path:
     name = _string(key, value)
-    path = Path(shutil.which(name) or name).expanduser()
+    path = program_path(name)
     if not path.exists():
         raise SettingsError(f"no Python interpreter or environment at {name!r}")
-    return path.absolute()  # Not resolved: a virtual environment's python links out of it.
+    return path
+
+
+def program_path(name: str) -> Path:
+    """Not resolved: a virtual environment's python links out of it."""
+    return Path(os.path.expanduser(shutil.which(name) or name)).absolute()
 
 
 def _amount(key: str, value: object) -> float:
@@ -97,7 +101,7 @@ def _amount(key: str, value: object) -> float:
 
 
 def _init(key: str, value: object) -> str:
-    _require_known(f"value of {key}", _string(key, value), ("lazy", "run"))
+    require_known(f"value of {key}", _string(key, value), ("lazy", "run"))
     return str(value)
 
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from typing import NamedTuple
 
 COMMAND = [sys.executable, "-m", "pallas_ls", "check", "--compile"]
@@ -42,3 +43,18 @@ def compile_file(path, *flags, python=None):
     command = [*COMMAND, "--format", "json", "--python", str(python or sys.executable), *flags]
     done = subprocess.run([*command, str(path)], capture_output=True, text=True, timeout=300)
     return Result(done.returncode, json.loads(done.stdout), done.stderr)
+
+
+def wait_for(condition, seconds=60):
+    """Only a failure waits that long."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def is_gone(process_id):
+    """A zombie counts: an init process may be slow to collect it."""
+    command = ["ps", "-o", "stat=", "-p", str(process_id)]
+    state = subprocess.run(command, capture_output=True, text=True).stdout.strip()
+    return state[:1] in ("", "Z")

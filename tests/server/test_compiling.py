@@ -1,0 +1,175 @@
+"""The compile check over the protocol."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import pytest
+from lsprotocol import types
+
+from tests.support.compiling import HIDDEN_FAULT, HIDDEN_ROW, HIDDEN_STORE, SOUND, is_gone, wait_for
+from tests.support.editor import PATIENCE, editor_session
+
+MARKING = "open(__file__ + '.ran', 'w').close()\n"
+WAITING = """\
+import os, time
+with open(__file__ + ".part", "w") as note:
+    note.write(str(os.getpid()))
+os.rename(__file__ + ".part", __file__ + ".pid")
+while not os.path.exists(__file__ + ".go"):
+    time.sleep(0.02)
+"""
+
+
+def session(folder, **compile_settings):
+    settings = {"target": "v6e", "python": sys.executable, "compile": compile_settings}
+    return editor_session("visual-studio-code", folder, initialization_options=settings)
+
+
+def ask(editor):
+    params = types.ExecuteCommandParams("pallas-ls.compile", [editor.uri])
+    return asyncio.wait_for(editor.client.workspace_execute_command_async(params), PATIENCE)
+
+
+def save(editor):
+    saved = types.DidSaveTextDocumentParams(types.TextDocumentIdentifier(editor.uri))
+    editor.client.text_document_did_save(saved)
+
+
+async def until(condition):
+    await asyncio.to_thread(wait_for, condition)
+
+
+async def worker_of(folder):
+    note = Path(folder, "é k.py.pid")
+    await until(note.exists)
+    process_id = int(note.read_text())
+    note.unlink()
+    return process_id
+
+
+def shown(editor):
+    return list(editor.client.diagnostics[editor.uri])
+
+
+async def test_a_finding_follows_its_line_and_its_fix_passes(tmp_path):
+    async with session(tmp_path) as editor:
+        assert await editor.open(HIDDEN_FAULT) == []
+        assert (await ask(editor))["status"] == "failed"
+        (found,) = shown(editor)
+        assert (found.code, found.range.start.line) == ("compile-error", HIDDEN_ROW - 1)
+        assert found.message.startswith("A stored value's dtype is not the ref's.")
+        assert "for tpu-v6e: ValueError: Invalid dtype for `swap`" in found.message
+
+        (moved,) = await editor.replace("import jax\n", "import jax\n# é😀\n\n")
+        assert moved.range.start.line == found.range.start.line + 2
+        assert "Solutions" in (await editor.hover(HIDDEN_STORE)).value
+        repair = (await editor.actions(moved.range))[0]
+        assert await editor.apply(editor.edits_of(repair)) == []
+        assert ") + 1).astype(o_ref.dtype)\n" in editor.text
+
+        answer = await ask(editor)
+        assert answer["status"] == "passed"
+        assert "compiled for tpu-v6e, using 8 KiB of 32 MiB of VMEM" in answer["message"]
+        assert answer["message"] in editor.client.messages[-1].message
+        lenses = types.CodeLensParams(types.TextDocumentIdentifier(editor.uri))
+
+        async def proofs():
+            found = await editor.client.text_document_code_lens_async(lenses)
+            return [lens for lens in found if "compiled for" in lens.command.title]
+
+        assert len(await proofs()) == 1
+        await editor.replace("+ 1", "+ 2")
+        assert await proofs() == []
+
+
+async def test_a_rule_and_the_compiler_give_one_finding(tmp_path):
+    async with session(tmp_path) as editor:
+        (static,) = await editor.open(SOUND.replace("+ 1", "> 1"))
+        await ask(editor)
+        (both,) = shown(editor)
+        assert (both.code, both.range) == ("store-dtype", static.range)
+        assert both.message.startswith(static.message)
+        assert "Invalid dtype for `swap`" in both.message
+        assert await editor.replace("jnp.float32", "jnp.bool_") == []
+
+
+async def test_a_new_save_ends_the_running_job_and_hover_goes_on(tmp_path):
+    async with session(tmp_path, onSave=True) as editor:
+        await editor.open(WAITING + HIDDEN_FAULT)
+        save(editor)
+        first = await worker_of(tmp_path)
+        assert "pallas_call" in (await editor.hover("pallas_call")).value
+        save(editor)
+        second = await worker_of(tmp_path)
+        await until(lambda: is_gone(first))
+        assert not is_gone(second)
+        (tmp_path / "é k.py.go").touch()
+        await until(lambda: shown(editor))
+        assert [each.code for each in shown(editor)] == ["compile-error"]
+        await until(lambda: all(len(r) == 2 for r in editor.client.progress_reports.values()))
+        endings = [reports[-1].message for reports in editor.client.progress_reports.values()]
+        assert endings == ["The compile check began again.", "The compile check failed."]
+
+
+@pytest.mark.parametrize("how", ["progress", "edit", "close"])
+async def test_a_job_that_is_cancelled_or_late_gives_no_finding(tmp_path, how):
+    async with session(tmp_path) as editor:
+        await editor.open(WAITING + HIDDEN_FAULT)
+        asked = asyncio.ensure_future(ask(editor))
+        worker = await worker_of(tmp_path)
+        if how == "progress":
+            ((token, (begin,)),) = editor.client.progress_reports.items()
+            assert begin.cancellable
+            cancel = types.WorkDoneProgressCancelParams(token)
+            editor.client.window_work_done_progress_cancel(cancel)
+        elif how == "edit":
+            await editor.replace("(8, 128)", "(16, 128)")
+        else:
+            name = types.TextDocumentIdentifier(editor.uri)
+            editor.client.text_document_did_close(types.DidCloseTextDocumentParams(name))
+        assert (await asked)["status"] == "cancelled"
+        assert is_gone(worker)
+        assert shown(editor) == []
+
+
+async def test_saving_runs_nothing_unless_the_user_said_so(tmp_path):
+    for settings in ({}, {"onSave": True, "allowed": False}):
+        async with session(tmp_path, **settings) as editor:
+            await editor.open(MARKING + SOUND)
+            save(editor)
+            await editor.hover("pallas_call")
+            assert editor.client.progress_reports == {}
+            if settings:
+                assert "trusted workspace" in (await ask(editor))["message"]
+    assert not (tmp_path / "é k.py.ran").exists()
+
+
+async def test_a_missing_interpreter_is_told_once_however_often_one_saves(tmp_path):
+    async with session(tmp_path, onSave=True, python="/no/such/python") as editor:
+        await editor.open(SOUND)
+        for saves in (1, 2):
+            save(editor)
+            await until(lambda: len(editor.client.log_messages) == saves)  # noqa: B023
+        (told,) = editor.client.messages
+        assert "'/no/such/python' is not a Python interpreter" in told.message
+
+
+async def test_the_drafted_example_makes_a_wrapper_compile(tmp_path):
+    wrapper = SOUND.replace("main()", "add_one(x)").replace(
+        "x = jnp.ones((8, 128), jnp.float32)", ""
+    )
+    async with session(tmp_path) as editor:
+        await editor.open(wrapper)
+        header = editor.position(wrapper.index("add_one"))
+        (offered,) = await editor.actions(types.Range(header, header))
+        assert offered.kind == "refactor.rewrite"
+
+        assert "compiled nothing" in (await ask(editor))["message"]
+        (found,) = shown(editor)
+        assert found.code == "compile-incomplete"
+        draft = (await editor.actions(found.range, only=["quickfix"]))[0]
+        await editor.apply(editor.edits_of(draft))
+        assert "# pallas-ls: example(x=f32[" in editor.text
+        assert (await ask(editor))["status"] == "passed"
+        assert shown(editor) == []
