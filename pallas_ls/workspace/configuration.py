@@ -105,7 +105,7 @@ def _read_pyproject(path: Path) -> Options | Problem | None:
             raise SettingsError("tool.pallas-ls must be a table")
         if refused := sorted(_ONLY_FOR_THE_USER & section.keys()):
             raise SettingsError(
-                f"a project cannot set {refused[0]!r}: only you turn the compile check on and"
+                f"unknown setting {refused[0]!r}; only you turn the compile check on and"
                 " choose its Python, with a flag or in your editor's own settings"
             )
         options = read_options(section, _PROJECT_KEYS)
