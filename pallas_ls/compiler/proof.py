@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 from typing import NamedTuple
 
 from pallas_ls.analysis.trace import Trace
@@ -10,7 +9,7 @@ from pallas_ls.compiler.worker.protocol import Built
 from pallas_ls.rules.tpu.footprint import CHIPS
 from pallas_ls.rules.tpu.overflow import amount
 from pallas_ls.source.syntax import Site
-from pallas_ls.source.text import Span
+from pallas_ls.source.text import SourceText, Span
 
 
 class Proof(NamedTuple):
@@ -69,7 +68,7 @@ def unreached_lines(trace: Trace, kernel_lines: set[int], reached: set[int]) -> 
                 )
                 if node in in_kernels or first in kernel_lines:
                     lines.update(_missed(Site(block, node), node.body, reached))
-    return _runs(lines)
+    return _runs(lines, module.source)
 
 
 def _missed(function: Site, body: list[ast.stmt], reached: set[int]) -> Iterator[int]:
@@ -86,10 +85,16 @@ def _missed(function: Site, body: list[ast.stmt], reached: set[int]) -> Iterator
             yield from _missed(function, inner, reached)
 
 
-def _runs(lines: Iterable[int]) -> list[range]:
-    groups = groupby(enumerate(sorted(lines)), key=lambda pair: pair[1] - pair[0])
-    runs = ([line for _, line in pairs] for _, pairs in groups)
-    return [range(run[0], run[-1] + 1) for run in runs]
+def _runs(lines: Iterable[int], source: SourceText) -> list[range]:
+    """A run goes on over blank lines and comments."""
+    runs: list[range] = []
+    for line in sorted(lines):
+        between = map(source.line, range(runs[-1][-1], line - 1)) if runs else None
+        if between is not None and all(text.lstrip()[:1] in ("", "#") for text in between):
+            runs[-1] = range(runs[-1].start, line + 1)
+        else:
+            runs.append(range(line, line + 1))
+    return runs
 
 
 def written(runs: Iterable[range]) -> str:

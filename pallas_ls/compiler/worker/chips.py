@@ -1,23 +1,32 @@
 """A chip that is not there: what JAX compiles for, and what the user's code is told."""
 
+import contextlib
 import dataclasses
 import functools
 import importlib.util
-from collections.abc import Callable
+import inspect
+import math
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import jax
 import jax.extend.backend
+from jax._src import mesh, sharding_impls, xla_bridge
 from jax.experimental import mesh_utils, topologies
 
 _KIB = 1024
-# The topology, the device's kind, and its cores.
+# The topology's name and rank, the device's kind, and its cores.
 _TPUS = {
-    "tpu-v4": ("v4:2x2x1", "TPU v4", 2),
-    "tpu-v5e": ("v5e:2x2", "TPU v5 lite", 1),
-    "tpu-v5p": ("v5p:2x2x1", "TPU v5", 2),
-    "tpu-v6e": ("v6e:2x2", "TPU v6 lite", 1),
-    "tpu-7x": ("tpu7x:2x2x1", "TPU7x", 1),
+    "tpu-v4": ("v4", 3, "TPU v4", 2),
+    "tpu-v5e": ("v5e", 2, "TPU v5 lite", 1),
+    "tpu-v5p": ("v5p", 3, "TPU v5", 2),
+    "tpu-v6e": ("v6e", 2, "TPU v6 lite", 1),
+    "tpu-7x": ("tpu7x", 3, "TPU7x", 1),
+}
+_SLICES = {
+    2: ("2x2", "2x4", "4x4", "4x8", "8x8", "8x16", "16x16"),
+    3: ("2x2x1", "2x2x2", "2x2x4", "2x4x4", "4x4x4", "4x4x8", "4x8x8"),
 }
 # The device's kind, compute capability and SMs, and the shared memory that a block may have.
 _GPUS = {
@@ -27,7 +36,7 @@ _GPUS = {
     "sm_100": ("NVIDIA B200", "10.0", 148, 227 * _KIB),
 }
 # They would choose real devices, which is too late once JAX has started.
-_DEVICE_FLAGS = ("jax_platforms", "jax_platform_name", "jax_num_cpu_devices")
+_DEVICE_FLAGS = ("jax_platforms", "jax_platform_name", "jax_num_cpu_devices", "jax_default_device")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +45,11 @@ class _Device:
     device_kind: str
     id: int = 0
     process_index: int = 0
+
+    @property
+    def client(self) -> Any:
+        """JAX wants one in order to lower for a mesh."""
+        return xla_bridge.get_backend("cpu")
 
     def memory_stats(self) -> None:
         return None
@@ -60,11 +74,14 @@ class Chip:
         self.lowering_platform = "tpu" if self.is_tpu else "cuda"
         self.can_compile = self.is_tpu and importlib.util.find_spec("libtpu") is not None
         self.devices: list[Any]
+        self._target = target
+        # Whether the user's code has asked about devices, and so may depend on how many there are.
+        self.was_asked = False
         if self.is_tpu:
-            topology, kind, cores = _TPUS[target]
+            _, _, kind, cores = _TPUS[target]
             self.devices = [_Tpu("tpu", kind, num_cores=cores)]
             if self.can_compile:
-                self.devices = topologies.get_topology_desc(topology, "tpu").devices
+                self.devices = next(self._slices())
         else:
             kind, capability, cores, memory = _GPUS[target]
             self.devices = [_Gpu("gpu", kind, 0, 0, capability, cores, memory)]
@@ -74,14 +91,34 @@ class Chip:
         """A context in which Pallas traces and lowers for this chip."""
         return jax.sharding.use_abstract_mesh(self.abstract_mesh((), ()))
 
+    @contextlib.contextmanager
+    def alone(self) -> Iterator[None]:
+        """As `in_force`, whatever mesh the user's code has set."""
+        with sharding_impls._internal_use_concrete_mesh(mesh.empty_concrete_mesh), self.in_force():
+            yield
+
+    def slice_of(self, count: int) -> list[Any]:
+        """Devices for a mesh, which may be larger than the one host that `devices` stands for."""
+        if not self.can_compile:
+            return [dataclasses.replace(self.devices[0], id=index) for index in range(count)]
+        if count <= len(self.devices):
+            return self.devices[:count]
+        return next((each[:count] for each in self._slices() if len(each) >= count), self.devices)
+
+    def _slices(self) -> Iterator[list[Any]]:
+        name, rank, _, _ = _TPUS[self._target]
+        for shape in _SLICES[rank]:
+            yield topologies.get_topology_desc(f"{name}:{shape}", "tpu").devices
+
     def abstract_mesh(self, *arguments: Any) -> Any:
         return jax.sharding.AbstractMesh(*arguments, abstract_device=self._abstract_device)
 
     def impersonate(self) -> None:
         """Changes JAX's public names only, so that JAX itself still finds the CPU."""
-        real_devices, real_update = jax.devices, jax.config.update
+        real_devices, real_update, real_put = jax.devices, jax.config.update, jax.device_put
 
         def devices(backend: str | None = None) -> list[Any]:
+            self.was_asked = True
             is_ours = backend in (None, self.platform, self.lowering_platform)
             return list(self.devices) if is_ours else real_devices(backend)
 
@@ -89,15 +126,25 @@ class Chip:
             if name not in _DEVICE_FLAGS:
                 real_update(name, value)
 
+        def device_put(x: Any, device: Any = None, **options: Any) -> Any:
+            is_ours = isinstance(device, type(self.devices[0]))
+            return real_put(x, None if is_ours else device, **options)
+
+        client = SimpleNamespace(
+            platform=self.platform, platform_version=self.lowering_platform, devices=devices
+        )
         answers: dict[tuple[object, str], object] = {
             (jax, "devices"): devices,
             (jax, "local_devices"): lambda process_index=None, backend=None: devices(backend),
             (jax, "device_count"): lambda backend=None: len(devices(backend)),
             (jax, "local_device_count"): lambda backend=None: len(devices(backend)),
             (jax, "default_backend"): lambda: self.platform,
+            (jax, "default_device"): contextlib.nullcontext,
+            (jax, "device_put"): device_put,
             (jax, "make_mesh"): self._on_our_devices(jax.make_mesh),
             (mesh_utils, "create_device_mesh"): self._on_our_devices(mesh_utils.create_device_mesh),
             (jax.extend.backend, "get_default_device"): lambda: self.devices[0],
+            (jax.extend.backend, "get_backend"): lambda platform=None: client,
             (jax.config, "update"): update,
             (jax.distributed, "initialize"): lambda *_, **__: None,  # It would use the network.
         }
@@ -107,10 +154,10 @@ class Chip:
     def _on_our_devices(self, make: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(make)
         def made(*args: Any, **kwargs: Any) -> Any:
-            is_given = make.__name__ == "create_device_mesh" and len(args) > 1
-            if not is_given and kwargs.get("devices") is None:
-                kwargs["devices"] = self.devices
-            return make(*args, **kwargs)
+            given = inspect.signature(make).bind(*args, **kwargs)
+            if given.arguments.get("devices") is None:
+                given.arguments["devices"] = self.slice_of(math.prod(given.args[0]))
+            return make(*given.args, **given.kwargs)
 
         return made
 

@@ -5,53 +5,37 @@ array is only a shape and a dtype, and reads as zeros.
 """
 
 import contextlib
-import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
-from jax._src import core, shard_map, source_info_util
+from jax._src import core, source_info_util
 
 from .chips import Chip
-from .launches import Builder, Step
+from .hollow import Hollow
+from .launches import Builder, Step, branch_for
 
 _MOST_ELEMENTS = 2**20
-
-
-class Hollow(core.Tracer):  # type: ignore[type-arg]
-    __slots__ = ("_aval",)
-
-    def __init__(self, trace: "DryRun", aval: Any) -> None:
-        self._trace, self._aval = trace, aval
-
-    @property
-    def aval(self) -> Any:  # type: ignore[override]
-        return self._aval
-
-    @property
-    def sharding(self) -> Any:
-        return self._aval.sharding
-
-    def __array__(self, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
-        return np.broadcast_to(np.zeros((), dtype or self.dtype), self.shape)
-
-    def __repr__(self) -> str:
-        return self._aval.str_short()  # type: ignore[no-any-return]
-
-    def block_until_ready(self) -> "Hollow":
-        return self
 
 
 class DryRun(core.Trace):
     def __init__(self, chip: Chip, builder: Builder) -> None:
         super().__init__()
-        self._chip, self._builder = chip, builder
+        self.chip, self._builder = chip, builder
+        # Whether the user's code may have read zeros in place of a large array's values.
+        self.has_shown_zeros = False
+
+    @property
+    def is_current(self) -> bool:
+        """Not so inside `jit`, `grad` or a kernel."""
+        with core.take_current_trace() as trace:
+            return trace is self
 
     @contextlib.contextmanager
     def in_force(self) -> Iterator[None]:
-        with self._chip.in_force(), core.set_current_trace(self):
+        with self.chip.in_force(), core.set_current_trace(self):
             yield
 
     def array(self, shape: Sequence[int], dtype: Any) -> Hollow:
@@ -59,6 +43,8 @@ class DryRun(core.Trace):
         return Hollow(self, core.ShapedArray(tuple(shape), dtype))
 
     def process_primitive(self, primitive: Any, args: Any, params: Any, /) -> Any:
+        if primitive.name == "platform_index":
+            return np.int32(branch_for(self.chip.lowering_platform, params["platforms"]))
         inputs = [jax.typeof(arg) for arg in args]
         with core.eval_context():
             try:
@@ -74,6 +60,7 @@ class DryRun(core.Trace):
                 with contextlib.suppress(Exception):
                     return primitive.bind(*args, **params)
             values = [self._zeros(aval) for aval in outputs]
+            self.has_shown_zeros |= not all(isinstance(value, Hollow) for value in values)
         return values if primitive.multiple_results else values[0]
 
     def stage_value(self, value: Any) -> Any:
@@ -93,7 +80,7 @@ class DryRun(core.Trace):
             return function.call_wrapped(*args)
 
     def _is_cheap(self, step: Step) -> bool:
-        steps = step.within(self._chip.lowering_platform)
+        steps = step.within(self.chip.lowering_platform)
         return all(_is_small(aval) for each in steps for aval in each.outputs)
 
     def _zeros(self, aval: Any) -> Any:
@@ -106,21 +93,3 @@ def _is_small(aval: Any) -> bool:
     """A ref is never small: a launch may have to write to it."""
     is_local = type(aval) is core.ShapedArray and aval.sharding.mesh.empty
     return is_local and math.prod(aval.shape) <= _MOST_ELEMENTS
-
-
-def trace_shard_maps() -> None:
-    """Outside `jit`, JAX would run the body once on each device."""
-    make = shard_map._shard_map
-
-    def jitted(*args: Any, **kwargs: Any) -> Callable[..., Any]:
-        mapped = make(*args, **kwargs)
-
-        @functools.wraps(mapped)
-        def call(*operands: Any) -> Any:
-            with core.take_current_trace() as trace:
-                is_eager = isinstance(trace, DryRun)
-            return jax.jit(lambda: mapped(*operands))() if is_eager else mapped(*operands)
-
-        return call
-
-    vars(shard_map)["_shard_map"] = jitted

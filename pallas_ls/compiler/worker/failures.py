@@ -1,6 +1,9 @@
 """Describes an exception: at which stage it came, and the places that it points at."""
 
+import dataclasses
 import os
+import sys
+import traceback
 from typing import Any
 
 from jax._src.pallas import core as pallas_core
@@ -28,7 +31,7 @@ def remember_block_specs() -> None:
     check, to_mapping = spec.__post_init__, spec.to_block_mapping
 
     def post_init(self: Any) -> None:
-        vars(self)[_SITE] = places.of_caller()
+        vars(self)[_SITE] = getattr(_being_copied(), _SITE, None) or places.of_caller()
         check(self)
 
     def to_block_mapping(self: Any, origin: str, *args: Any, **kwargs: Any) -> Any:
@@ -37,6 +40,16 @@ def remember_block_specs() -> None:
         return to_mapping(self, marked, *args, **kwargs)
 
     spec.__post_init__, spec.to_block_mapping = post_init, to_block_mapping
+
+
+def _being_copied() -> object:
+    """JAX fills in a spec's defaults with `dataclasses.replace`, far from where it was written."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if places.is_users(frame.f_code.co_filename):
+            break
+        if frame.f_code is dataclasses.replace.__code__:
+            return frame.f_locals["obj"]
+    return None
 
 
 def while_running(error: BaseException) -> Failed:
@@ -50,7 +63,8 @@ def while_running(error: BaseException) -> Failed:
     found = places.of_exception(error)
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         found.insert(0, Place(error.filename, error.lineno))
-    failed = _described(error, stage, [*places.of_message(str(error)), *found])
+    at_fault = [place for place in _operation_at_fault(error) if place not in found]
+    failed = _described(error, stage, [*places.of_message(str(error)), *at_fault[:1], *found])
     if isinstance(error, ModuleNotFoundError):
         failed.missing_module = error.name or ""
     return failed
@@ -59,7 +73,7 @@ def while_running(error: BaseException) -> Failed:
 def while_building(error: BaseException, stage: Stage, launch: list[Place]) -> Failed:
     # Mosaic GPU calls the user's code while it lowers.
     inline = [place for place in places.of_exception(error) if place not in launch]
-    found = [*inline, *places.of_message(str(error)), *_equation_being_lowered(error)]
+    found = [*inline, *places.of_message(str(error)), *_operation_at_fault(error)]
     failed = _described(error, stage, [place for place in found if place not in launch])
     failed.launch = launch
     return failed
@@ -68,21 +82,28 @@ def while_building(error: BaseException, stage: Stage, launch: list[Place]) -> F
 def _described(error: BaseException, stage: Stage, found: list[Place]) -> Failed:
     is_syntax = isinstance(error, SyntaxError)
     message = getattr(error, "msg", "") if is_syntax else str(error)
+    if isinstance(error, AssertionError) and not message:  # Its text is all that it has to say.
+        message = traceback.extract_tb(error.__traceback__)[-1].line or ""
     name = type(error).__name__
     failed = Failed(stage, name, message[:_LONGEST_MESSAGE], [*dict.fromkeys(found)])
     failed.block_spec = _block_spec(error)
     return failed
 
 
-def _equation_being_lowered(error: BaseException) -> list[Place]:
-    """Every back end's loop over a jaxpr calls it `eqn`. A wrapped error lies deeper."""
+def _operation_at_fault(error: BaseException) -> list[Place]:
+    """JAX's loops call an equation `eqn`, and an MLIR operation `op`. A cause lies deeper."""
     chain = [error]
     while (cause := chain[-1].__cause__) and cause not in chain:
         chain.append(cause)
     for link in reversed(chain):
         for frame in places.frames_of(link):
+            if places.is_users(frame.f_code.co_filename):
+                break
             source_info = getattr(frame.f_locals.get("eqn"), "source_info", None)
             if source_info and (found := places.of_source_info(source_info)):
+                return found
+            location = getattr(frame.f_locals.get("op"), "location", "")
+            if found := places.of_message(str(location)):
                 return found
     return []
 

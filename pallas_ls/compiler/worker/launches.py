@@ -21,9 +21,7 @@ from .protocol import Building, Built, Failed, Message, Place, Stage
 
 _LAUNCHES = ("pallas_call", "mpmd_map", "core_map", "mosaic_gpu_p")
 _KERNEL_CALL = re.compile(r"custom_call @\S*(?:tpu_custom_call|mosaic_gpu|triton)")
-_VMEM = r'"{}":\[\{{[^\]]*?"memory_space":"1"[^\]]*?"size":"(\d+)"'
-_VMEM_USED = re.compile(_VMEM.format("used_scoped_memory_configs"))
-_VMEM_LIMIT = re.compile(_VMEM.format("scoped_memory_configs"))
+_VMEM_USED = re.compile(r'\[\{[^\]]*?"memory_space":"1"[^\]]*?"size":"(\d+)"')
 
 
 class Step(NamedTuple):
@@ -35,20 +33,30 @@ class Step(NamedTuple):
     outputs: Sequence[Any]
     source_info: Any
     equation: Any = None
+    parent: "Step | None" = None
+
+    @property
+    def stack(self) -> list[Place]:
+        """An equation's traceback may stop where its jaxpr began."""
+        above = self.parent.stack if self.parent else []
+        return [*dict.fromkeys([*places.of_source_info(self.source_info), *above])]
 
     @property
     def is_launch(self) -> bool:
         return self.primitive.name in _LAUNCHES
 
+    def is_same_as(self, other: "Step") -> bool:
+        """Outside `jit` each call traces the kernel anew, so only the text can be compared."""
+        return self.params is other.params or repr(self.params) == repr(other.params)
+
     def children(self, platform: str) -> Iterator["Step"]:
         jaxprs = list(core.jaxprs_in_params(self.params))
         if platforms := self.params.get("branches_platforms"):  # From `lax.platform_dependent`.
-            named = (i for i, names in enumerate(platforms) if names is None or platform in names)
-            jaxprs = [jaxprs[index] for index in list(named)[:1]]
+            jaxprs = [jaxprs[branch_for(platform, platforms)]]
         for equation in (equation for jaxpr in jaxprs for equation in jaxpr.eqns):
             inputs, outputs = ([v.aval for v in vs] for vs in (equation.invars, equation.outvars))
-            source_info = equation.source_info
-            yield Step(equation.primitive, equation.params, inputs, outputs, source_info, equation)
+            primitive, params = equation.primitive, equation.params
+            yield Step(primitive, params, inputs, outputs, equation.source_info, equation, self)
 
     def within(self, platform: str) -> Iterator["Step"]:
         """Itself and all below it, but nothing inside a kernel."""
@@ -57,11 +65,15 @@ class Step(NamedTuple):
             yield from child.within(platform)
 
 
+def branch_for(platform: str, branches: Sequence[Sequence[str] | None]) -> int:
+    return next((i for i, names in enumerate(branches) if names is None or platform in names), 0)
+
+
 class Builder:
     def __init__(self, chip: Chip, send: Callable[[Message], None]) -> None:
         self._chip, self._send = chip, send
         self._shared_memory: list[int] = []
-        self._seen: dict[int, Step] = {}
+        self._seen: dict[tuple[object, ...], list[Step]] = {}
         # What the compiler refused, by the exception that the user's code was given for it.
         self.refusals: dict[Exception, list[Failed]] = {}
         self.has_built = False
@@ -101,14 +113,16 @@ class Builder:
         return [step] if all(map(_can_be_passed, (*step.inputs, *step.outputs))) else None
 
     def _build(self, unit: Step) -> tuple[Exception, Failed] | None:
-        if unit.equation is not None and id(unit.equation) in self._seen:
-            return None  # As in a loop that times a jitted function.
         launches = self.launches_in(unit)
-        at = [places.of_source_info(launch.source_info) for launch in launches]
+        at = [launch.stack for launch in launches]
+        alike = self._seen.setdefault((*at[0], *unit.inputs), [])
+        if any(unit.is_same_as(other) for other in alike[-1:]):
+            self.has_built = True
+            return None  # As in a loop that times a kernel.
         self._send(Building(at[0]))
         stage = Stage.LOWER
         try:
-            with self._chip.in_force(), self._mesh_of(unit) as shardings:
+            with self._chip.alone(), self._mesh_of(unit) as shardings:
                 lowered = self._lower(unit, *shardings)
                 if not _KERNEL_CALL.search(lowered.as_text()):
                     return None  # It has no result and no effect, so JAX dropped it.
@@ -116,10 +130,10 @@ class Builder:
                 text = lowered.compile().as_text() if self._chip.can_compile else ""
         except Exception as error:
             return error, failures.while_building(error, stage, at[0])
-        self._seen[id(unit.equation)] = unit
+        alike.append(unit)
         self.has_built = True
         # Of several launches in one unit, no figure says whose it is.
-        memory, limit = self._memory(text) if len(launches) == 1 else (None, None)
+        memory, limit = self._memory(launches[0], text) if len(launches) == 1 else (None, None)
         for launch, stack in zip(launches, at, strict=True):
             self._send(Built(stack, *_kernel_of(launch), self._chip.can_compile, memory, limit))
         return None
@@ -152,17 +166,24 @@ class Builder:
             yield [one] * len(unit.inputs), one
             return
         abstract = chip.abstract_mesh(mesh.axis_sizes, mesh.axis_names, mesh.axis_types)
-        if chip.can_compile and isinstance(mesh, jax.sharding.AbstractMesh):
-            devices = np.reshape(chip.devices[: mesh.size], mesh.axis_sizes)
+        if not chip.can_compile:
+            mesh = abstract
+        elif isinstance(mesh, jax.sharding.AbstractMesh):
+            devices = np.reshape(chip.slice_of(mesh.size), mesh.axis_sizes)
             mesh = jax.sharding.Mesh(devices, mesh.axis_names, mesh.axis_types)
         specs = unit.params.get("in_specs") or [aval.sharding.spec for aval in unit.inputs]
         with jax.sharding.use_abstract_mesh(abstract):
             yield [jax.NamedSharding(mesh, spec) for spec in specs], None
 
-    def _memory(self, compiled: str) -> tuple[int | None, int | None]:
+    def _memory(self, launch: Step, compiled: str) -> tuple[int | None, int | None]:
         if self._chip.is_tpu:
-            used, limit = _VMEM_USED.search(compiled), _VMEM_LIMIT.search(compiled)
-            return int(used[1]) if used else 0 if compiled else None, limit and int(limit[1])
+            # The program's other operations have figures of their own.
+            call = compiled.partition('custom_call_target="tpu_custom_call"')[2]
+            used = _VMEM_USED.match(call.partition('"used_scoped_memory_configs":')[2])
+            limit = getattr(launch.params.get("compiler_params"), "vmem_limit_bytes", None)
+            if not compiled or _is_on_sparse_core(launch):  # libtpu gives no figure for it.
+                return None, None
+            return int(used[1]) if used else 0, limit and int(limit)
         sizes, self._shared_memory[:] = list(self._shared_memory), []
         return max(sizes, default=None), self._chip.devices[0].shared_memory_per_block_optin
 
@@ -205,8 +226,26 @@ def _can_be_passed(aval: Any) -> bool:
     return (is_plain or is_key) and aval.memory_space == core.MemorySpace.Device
 
 
+def _is_on_sparse_core(launch: Step) -> bool:
+    meshes = [launch.params.get("mesh"), *launch.params.get("meshes", ())]
+    kind = getattr(launch.params.get("compiler_params"), "kernel_type", "")
+    return "SC_" in str(kind) or any("Subcore" in type(mesh).__name__ for mesh in meshes)
+
+
 def _kernel_of(launch: Step) -> tuple[Place | None, str]:
-    info = next((jaxpr.debug_info for jaxpr in core.jaxprs_in_params(launch.params)), None)
-    if info and info.func_filename and places.is_users(info.func_filename):
-        return Place(info.func_filename, info.func_lineno or 1), info.func_name
+    jaxprs = list(core.jaxprs_in_params(launch.params))
+    for info in (jaxpr.debug_info for jaxpr in jaxprs[:1]):
+        if info.func_name.isidentifier() and (file := info.func_filename) and places.is_users(file):
+            return Place(file, info.func_lineno or 1), info.func_name
+    # `pl.kernel` and its like wrap the user's function, which is then the outermost that ran.
+    around = set()
+    step: Step | None = launch
+    while step:
+        around.update(places.functions_of(step.source_info))
+        step = step.parent
+    while jaxprs:
+        for equation in jaxprs.pop(0).eqns:
+            if inside := [f for f in places.functions_of(equation.source_info) if f not in around]:
+                return Place(inside[-1].co_filename, inside[-1].co_firstlineno), inside[-1].co_name
+            jaxprs += core.jaxprs_in_params(equation.params)
     return None, ""

@@ -26,8 +26,9 @@ def load(job: Job, reached: set[int], is_excused: Callable[[], bool]) -> ModuleT
     sys.path += [*job.import_roots, folder]
     sys.argv = [job.path]
     sys.dont_write_bytecode = True
-    if package and not job.run_init:
-        sys.meta_path.insert(0, _LazyPackages(package.partition(".")[0]))
+    top = package.partition(".")[0]
+    if top and top not in sys.modules and not job.run_init:  # JAX's own must run as they are.
+        sys.meta_path.insert(0, _LazyPackages(top))
 
     spec = importlib.util.spec_from_file_location(name, job.path)
     module = importlib.util.module_from_spec(spec) if spec else ModuleType(name)

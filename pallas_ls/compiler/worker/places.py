@@ -1,17 +1,19 @@
 """The user's lines behind an equation, an exception or the running code."""
 
+import functools
 import os
 import re
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from types import CodeType, FrameType
 from typing import Any
 
 import jax
 import jaxlib
+from jax._src import source_info_util
 
 from .protocol import Place
 
@@ -21,7 +23,7 @@ _JAXLIB_FOLDER = os.path.dirname(jaxlib.__file__) + os.sep
 _NOT_THE_USERS = (JAX_FOLDER, _JAXLIB_FOLDER, os.path.dirname(__file__) + os.sep, "<")
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _MLIR_PLACE = re.compile(r'"([^"\n]+)":(\d+):(\d+)(?: to (\d*):(\d+))?')
-_MLIR_ESCAPE = re.compile(rb"\\([0-9A-F]{2}|\\)")
+_MLIR_ESCAPE = re.compile(rb"\\([0-9A-F]{2})|\\\\")
 
 
 def is_users(file: str) -> bool:
@@ -30,9 +32,43 @@ def is_users(file: str) -> bool:
     return file.startswith(_JAX_KERNELS) or not file.startswith(_NOT_THE_USERS)
 
 
+def keep_in_custom_derivatives() -> None:
+    """JAX would put all that such a rule does, its kernels too, on the differentiated call."""
+
+    def with_own_places(rule: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(rule)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            state = source_info_util._source_info_context
+            previous = state.context
+            state.context = source_info_util.SourceInfo(None, previous.name_stack)
+            try:
+                return rule(*args, **kwargs)
+            finally:
+                state.context = previous
+
+        return call
+
+    def marking(define: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **options: Any) -> Any:
+            rules = {k: with_own_places(v) if callable(v) else v for k, v in options.items()}
+            given = [with_own_places(arg) if callable(arg) else arg for arg in args[1:]]
+            return define(args[0], *given, **rules)
+
+        return call
+
+    for owner, name in ((jax.custom_vjp, "defvjp"), (jax.custom_jvp, "defjvp")):
+        setattr(owner, name, marking(getattr(owner, name)))
+
+
 def of_source_info(source_info: Any) -> list[Place]:
     stack = source_info.traceback
     return _places(zip(*stack.raw_frames(), strict=True)) if stack else []
+
+
+def functions_of(source_info: Any) -> list[CodeType]:
+    """Innermost first."""
+    codes = source_info.traceback.raw_frames()[0] if source_info.traceback else []
+    return [code for code in codes if is_users(code.co_filename)]
 
 
 def of_exception(error: BaseException) -> list[Place]:
@@ -71,12 +107,15 @@ def _places(steps: Iterable[tuple[CodeType, int]]) -> list[Place]:
 
 def _place(code: CodeType, offset: int) -> Place:
     line, end_line, column, end = next(islice(code.co_positions(), max(offset, 0) // 2, None))
-    return Place(code.co_filename, line or code.co_firstlineno, column, end_line, end)
+    file = code.co_filename
+    if "\\" in file and not os.path.exists(file):  # A frame that JAX made from MLIR's text.
+        file = _unescaped(file)
+    return Place(file, line or code.co_firstlineno, column, end_line, end)
 
 
 def _unescaped(name: str) -> str:
     """MLIR writes each byte beyond ASCII in hex."""
     data = _MLIR_ESCAPE.sub(
-        lambda code: b"\\" if code[1] == b"\\" else bytes.fromhex(code[1].decode()), name.encode()
+        lambda code: bytes.fromhex(code[1].decode()) if code[1] else b"\\", name.encode()
     )
     return os.fsdecode(data)

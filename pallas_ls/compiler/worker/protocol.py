@@ -90,6 +90,8 @@ class Failed:
     # It came after a launch had returned zeros, which may be all that is wrong.
     after_zeros: bool = False
     missing_module: str = ""
+    # The code met a stand-in (for a device, or a large array), or lacked a file. No verdict.
+    by_stand_in: bool = False
 
 
 @dataclass

@@ -12,18 +12,11 @@ import numpy as np
 from jax._src import core
 from jax.experimental import pallas as pl
 
-from . import examples, failures, loading, places
+from . import detours, examples, excuses, failures, loading, places
 from .chips import Chip
-from .dry_run import DryRun, trace_shard_maps
+from .dry_run import DryRun
 from .launches import Builder
-from .protocol import Done, Job, Message, Stage, Started
-
-_NEEDS_VALUES = (
-    jax.errors.ConcretizationTypeError,
-    jax.errors.TracerArrayConversionError,
-    jax.errors.TracerIntegerConversionError,
-    jax.errors.NonConcreteBooleanIndexError,
-)
+from .protocol import Done, Failed, Job, Message, Stage, Started
 
 
 def warm_up(chip: Chip) -> None:
@@ -49,22 +42,25 @@ def run(job: Job, chip: Chip, send: Callable[[Message], None]) -> None:
 
 class _Run:
     def __init__(self, job: Job, chip: Chip, send: Callable[[Message], None]) -> None:
-        self._job, self._send = job, send
+        self._job, self._chip, self._send = job, chip, send
         self._builder = Builder(chip, send)
         self._dry_run = DryRun(chip, self._builder)
         self._module: ModuleType | None = None
         self._reached: set[int] = set()
+        self._certain: Exception | None = None
         self._builder.install()
         chip.impersonate()
         failures.remember_block_specs()
-        trace_shard_maps()
+        places.keep_in_custom_derivatives()
+        detours.install(self._dry_run)
         self._excuse_comparisons()
 
     def run(self) -> None:
-        self._attempt(self._load)
-        for index, (name, example) in enumerate(self._job.entries if self._module else ()):
-            self._send(Started(index))
-            self._attempt(functools.partial(self._enter, name, example))
+        with self._dry_run.in_force():  # Once, so that a mesh set on import stays set.
+            self._attempt(self._load)
+            for index, (name, example) in enumerate(self._job.entries if self._module else ()):
+                self._send(Started(index))
+                self._attempt(functools.partial(self._enter, name, example))
         self._send(Done(sorted(self._reached)))
 
     def _load(self) -> None:
@@ -76,20 +72,36 @@ class _Run:
         function: Any = functools.reduce(getattr, name.split("."), self._module)
         call = functools.partial(function, *args, **kwargs)
         try:
-            jax.jit(lambda: _arrays(call()))()
-        except Exception as error:
-            if not _needs_values(error):
-                raise
-        else:
+            jax.jit(lambda: _arrays(call()))()  # It is the faster way, since nothing is computed.
             return
-        call()  # It prints or tests its results, so it was not written for `jit`.
+        except Exception as error:
+            if not self._may_work_without_jit(error):
+                raise
+            self._builder.refusals.pop(error, None)
+            under_jit = repr(error)
+        try:
+            call()
+        except Exception as error:
+            self._certain = error if repr(error) == under_jit else None
+            raise
+
+    def _may_work_without_jit(self, error: Exception) -> bool:
+        """Code that prints or tests its results, or catches a refusal, was not written for it."""
+        if refused := self._builder.refusals.get(error):
+            job = self._job
+            return any(excuses.may_be_caught(each.launch, job.path, job.text) for each in refused)
+        return (
+            failures.while_running(error).stage is Stage.HOST
+            or isinstance(error, excuses.NEEDS_VALUES)
+            or "Tracer" in str(error)
+            or excuses.is_due_to_stand_in(error)
+        )
 
     def _attempt(self, work: Callable[[], None]) -> None:
         builder, escaped = self._builder, None
-        builder.has_built = False
+        builder.has_built = self._dry_run.has_shown_zeros = False
         try:
-            with self._dry_run.in_force():
-                work()
+            work()
         except BaseException as error:
             escaped = error
         refusals, builder.refusals = builder.refusals, {}
@@ -100,14 +112,27 @@ class _Run:
                 self._send(failed)
         is_normal_end = isinstance(escaped, SystemExit) and not escaped.code and builder.has_built
         if escaped and refusals.keys().isdisjoint(causes) and not is_normal_end:
-            failed = failures.while_running(escaped)
-            failed.after_zeros = builder.has_built and failed.stage is Stage.HOST
-            self._send(failed)
+            self._send(self._described(escaped))
+
+    def _described(self, error: BaseException) -> Failed:
+        failed = failures.while_running(error)
+        is_host = failed.stage is Stage.HOST
+        failed.after_zeros = is_host and self._has_made_zeros and error is not self._certain
+        failed.by_stand_in = failed.stage is not Stage.IMPORT and (
+            excuses.is_due_to_stand_in(error)
+            or (is_host and (self._chip.was_asked or isinstance(error, OSError)))
+        )
+        if failed.by_stand_in:
+            failed.stage, failed.after_zeros = Stage.HOST, True
+        return failed
+
+    @property
+    def _has_made_zeros(self) -> bool:
+        return self._builder.has_built or self._dry_run.has_shown_zeros
 
     def _has_seen_zeros(self) -> bool:
-        """Whether a failed check may be due to a launch's zeros, and nothing else."""
-        with core.take_current_trace() as trace:
-            return self._builder.has_built and trace is self._dry_run
+        """Whether a failed check may be due to zeros that stand for values, and nothing else."""
+        return self._has_made_zeros and self._dry_run.is_current
 
     def _excuse_comparisons(self) -> None:
         def excused(compare: Callable[..., None], *args: Any, **kwargs: Any) -> None:
@@ -122,18 +147,6 @@ class _Run:
 def _arrays(result: Any) -> list[Any]:
     leaves = (leaf for leaf in jax.tree.leaves(result) if isinstance(leaf, jax.Array))
     return [leaf for leaf in leaves if isinstance(jax.typeof(leaf), core.ShapedArray)]
-
-
-def _needs_values(error: Exception) -> bool:
-    if failures.while_running(error).stage is not Stage.HOST:
-        return False
-    raised_in = places.frames_of(error)[0].f_code
-    return (
-        isinstance(error, _NEEDS_VALUES)
-        or "Tracer" in str(error)  # As from `f"{x:.3f}"`.
-        or raised_in.co_qualname.startswith("Tracer.")  # As from `x.block_until_ready()`.
-        or raised_in.co_qualname.startswith("set_mesh")
-    )
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:

@@ -1,0 +1,62 @@
+"""Tells a failure that the check's own stand-ins may have caused from one of the user's."""
+
+import ast
+import os
+import re
+from types import FrameType
+
+import jax
+
+from . import places
+from .hollow import Hollow
+from .protocol import Place
+
+NEEDS_VALUES = (
+    jax.errors.ConcretizationTypeError,
+    jax.errors.TracerArrayConversionError,
+    jax.errors.TracerIntegerConversionError,
+    jax.errors.NonConcreteBooleanIndexError,
+)
+_STAND_INS = tuple(
+    os.path.join(os.path.dirname(__file__), name)
+    for name in ("chips.py", "detours.py", "hollow.py")
+)
+_NO_DEVICE = re.compile(
+    r"compile-only client|addressable PjRt|Only interpret mode is supported on CPU"
+    r"|Unknown backend|Unable to initialize backend|\bHollow\b|\b_(?:Tpu|Gpu|Staged)\b"
+)
+# They ask JAX's insides for devices, and find one CPU.
+_COUNTS_DEVICES = tuple(
+    os.path.join(places.JAX_FOLDER, *path.split("/"))
+    for path in ("_src/pmap.py", "experimental/mosaic/gpu/profiler.py")
+)
+_EXPECTS_FAILURE = re.compile("raises|suppress", re.IGNORECASE)
+
+
+def is_due_to_stand_in(error: BaseException) -> bool:
+    frames = places.frames_of(error)
+    files = [frame.f_code.co_filename for frame in frames]
+    below_user = files[: next((i for i, file in enumerate(files) if places.is_users(file)), 0)]
+    return (
+        bool(_NO_DEVICE.search(str(error)))
+        or any(file in _COUNTS_DEVICES for file in below_user)
+        or any(file.startswith(_STAND_INS) for file in below_user[:1])
+        or (isinstance(error, NEEDS_VALUES) and _has_hollow(frames[: len(below_user)]))
+    )
+
+
+def _has_hollow(frames: list[FrameType]) -> bool:
+    """As where `jnp.unique` or a boolean mask needs the contents of a large array."""
+    return any(isinstance(value, Hollow) for frame in frames for value in frame.f_locals.values())
+
+
+def may_be_caught(stack: list[Place], path: str, text: str) -> bool:
+    """Whether a call in the stack stands in a `try`, or in a `with` that expects an exception."""
+    lines = [place.line for place in stack if place.file == path]
+    return any(
+        node.body[0].lineno <= line <= (node.body[-1].end_lineno or 0)
+        for node in ast.walk(ast.parse(text))
+        if (isinstance(node, ast.Try) and node.handlers)
+        or (isinstance(node, ast.With) and _EXPECTS_FAILURE.search(ast.unparse(node.items[0])))
+        for line in lines
+    )
