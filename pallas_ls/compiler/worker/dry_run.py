@@ -53,11 +53,14 @@ class DryRun(core.Trace):
                 return primitive.bind(*args, **params)
             outputs = result if primitive.multiple_results else [result]
             step = Step(primitive, params, inputs, outputs, source_info_util.current())
+        with core.eval_context(), self.chip.alone():
+            is_solid = not any(isinstance(arg, Hollow) for arg in args)
             if self._builder.launches_in(step):
                 self._builder.build_all(step)
-            elif not any(isinstance(arg, Hollow) for arg in args) and self._is_cheap(step):
-                # It fails where it names the chip's devices, which cannot run anything.
-                with contextlib.suppress(Exception):
+            elif is_solid and primitive.name == "device_put" and all(map(_is_small, outputs)):
+                return list(args)
+            elif is_solid and self._suits_the_cpu(step):
+                with contextlib.suppress(Exception):  # As for an operation that only a chip has.
                     return primitive.bind(*args, **params)
             values = [self._zeros(aval) for aval in outputs]
             self.has_shown_zeros |= not all(isinstance(value, Hollow) for value in values)
@@ -79,14 +82,29 @@ class DryRun(core.Trace):
         with core.set_current_trace(self):
             return function.call_wrapped(*args)
 
-    def _is_cheap(self, step: Step) -> bool:
-        steps = step.within(self.chip.lowering_platform)
-        return all(_is_small(aval) for each in steps for aval in each.outputs)
+    def _suits_the_cpu(self, step: Step) -> bool:
+        return all(
+            all(map(_is_small, each.outputs)) and not _names_the_chip(each.params)
+            for each in step.within(self.chip.lowering_platform)
+        )
 
     def _zeros(self, aval: Any) -> Any:
         if _is_small(aval) and isinstance(aval.dtype, np.dtype):
             return jax.device_put(np.zeros(aval.shape, aval.dtype))
         return Hollow(self, aval)
+
+
+def _names_the_chip(params: dict[str, Any]) -> bool:
+    """Its devices hold no data, and some releases crash on a copy to one."""
+    values = (v for p in params.values() for v in (p if isinstance(p, tuple | list) else [p]))
+    devices: Iterator[Any] = (
+        device
+        for value in values
+        if isinstance(sharding := getattr(value, "sharding", value), jax.sharding.Sharding)
+        and not isinstance(getattr(sharding, "mesh", None), jax.sharding.AbstractMesh)
+        for device in sharding.device_set
+    )
+    return any(device.platform != "cpu" for device in devices)
 
 
 def _is_small(aval: Any) -> bool:
