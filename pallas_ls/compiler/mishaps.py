@@ -48,11 +48,12 @@ def of_failure(failed: Failed, limits: Limits, install: str) -> str | None:
         return None
     if failed.error_class == "EOFError" and "reading a line" in failed.message:
         return "The code reads its standard input, which is empty in the compile check."
+    stopped = "The compile check stopped here, so no later launch was tried."
+    if failed.by_stand_in:
+        return f"{stopped} It has no real device or data, which may be the only cause. {text}."
     if failed.after_zeros:
-        return (
-            "The compile check stopped here, so no later launch was tried. Launches return zeros"
-            f" in it, which may be the only cause. {text}."
-        )
+        zeros = "Launches and large arrays give zeros in it, which may be the only cause."
+        return f"{stopped} {zeros} {text}."
     if not failed.places:
         return f"The compile check could not make this call. {text}."
     return None

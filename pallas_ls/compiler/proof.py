@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from pallas_ls.analysis.trace import Trace
 from pallas_ls.compiler.worker.protocol import Built
-from pallas_ls.rules.tpu.footprint import CHIPS
-from pallas_ls.rules.tpu.overflow import amount
+from pallas_ls.rules.tpu.footprint import CHIPS, MIB
 from pallas_ls.source.syntax import Site
 from pallas_ls.source.text import SourceText, Span
 
@@ -33,8 +32,12 @@ class Proof(NamedTuple):
         if self.memory is None:
             return f"{done} for {self.target}"
         kind = "VMEM" if self.target in CHIPS else "shared memory"
-        limit = f" of {amount(self.limit)}" if self.limit else ""
-        return f"{done} for {self.target}, using {amount(self.memory)}{limit} of {kind}"
+        limit = f" of {_amount(self.limit)}" if self.limit else ""
+        return f"{done} for {self.target}, using {_amount(self.memory)}{limit} of {kind}"
+
+
+def _amount(size: int) -> str:
+    return f"{round(size / MIB, 2):g} MiB" if size >= MIB else f"{round(size / 1024, 1):g} KiB"
 
 
 def proof_of(built: Built, target: str, span: Span) -> Proof:

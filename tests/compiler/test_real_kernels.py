@@ -56,7 +56,7 @@ KERNELS = {
         r"\.astype\(out_dtype\)",
         r"out_smem\[wg_idx, slot\] = ",
         r"plgpu\.barrier_wait",
-        "160.06 KiB of 227 KiB of shared memory",  # Four stages of 32 KiB, and 32 for the output.
+        "160.1 KiB of 227 KiB of shared memory",  # Four stages of 32 KiB, and 32 for the output.
     ),
     "tokamax gmm": Kernel(
         "tokamax/_src/ops/gmm_v2/gmm_v2.py",
@@ -77,7 +77,7 @@ KERNELS = {
         r"(?<=acc = acc)\.astype\(dtype\)",
         r"out_smem\[.*\] = ",
         r"wg_n_slice = slice\(None\)",
-        "224.06 KiB of 227 KiB of shared memory",
+        "224.1 KiB of 227 KiB of shared memory",
     ),
 }
 

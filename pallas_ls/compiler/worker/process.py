@@ -49,6 +49,9 @@ def serve(target: str, oldest_jax: str, mode: str) -> NoReturn:
     from .running import run, warm_up
 
     chip = Chip(target)
+    # libtpu's own crash handler takes seconds, and tries to report to a local socket.
+    for crash in (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE):
+        signal.signal(crash, signal.SIG_DFL)
     if mode == "warm":
         warm_up(chip)
     send(Ready(jax.__version__, chip.can_compile))

@@ -123,7 +123,7 @@ class _Run:
             or (is_host and (self._chip.was_asked or isinstance(error, OSError)))
         )
         if failed.by_stand_in:
-            failed.stage, failed.after_zeros = Stage.HOST, True
+            failed.stage = Stage.HOST
         return failed
 
     @property
