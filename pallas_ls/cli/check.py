@@ -126,7 +126,7 @@ class _Checker:
             self._workspace.files.close(file)
 
     def _apply_fixes(self, saved: SourceFile, report: Report) -> Report:
-        fixed = settle(report, lambda text: self._report(report.file.edited(text)), self._unsafe)
+        fixed = settle(report, self._report, self._unsafe)
         if fixed.fixes:
             try:
                 saved.replace_text(fixed.report.file.text)

@@ -13,6 +13,7 @@ from pallas_ls.source.text import Span
 from pallas_ls.workspace.file_cache import FileCache
 from pallas_ls.workspace.options import Options, read_options
 
+FROM_DIRECTIVE, FROM_EDITOR = "a directive in the file", "the editor's settings"
 _PROJECT_KEYS = {
     "target": "target",
     "jax-version": "jax_version",
@@ -47,6 +48,8 @@ class Configuration:
     def __init__(self, flags: Options) -> None:
         self.flags = flags
         self.editor = Options()
+        # In a workspace with several roots, each may have settings of its own.
+        self.editor_in: dict[Path, Options] = {}
         self._pyprojects = FileCache(_read_pyproject)
 
     def in_file(self, module: Module) -> InForce:
@@ -70,8 +73,12 @@ class Configuration:
         options, _, problems = self.in_folder(inside)
         return options.records, [problem.message for problem in problems]
 
+    def editor_for(self, folder: Path | None) -> Options:
+        roots = (folder, *folder.parents) if folder and self.editor_in else ()
+        return next((self.editor_in[root] for root in roots if root in self.editor_in), self.editor)
+
     def _merge(self, folder: Path | None, directives: Options, problems: list[Problem]) -> InForce:
-        sources = {"a flag": self.flags, "a directive in the file": directives}
+        sources = {"a flag": self.flags, FROM_DIRECTIVE: directives}
         for each in (folder, *folder.parents) if folder else ():
             path = each / "pyproject.toml"
             found = self._pyprojects.get(path)
@@ -81,7 +88,7 @@ class Configuration:
                 sources[str(path)] = found
             if found is not None:
                 break
-        sources["the editor's settings"] = self.editor
+        sources[FROM_EDITOR] = self.editor_for(folder)
         origins = {
             field.name: origin
             for origin, options in reversed(sources.items())

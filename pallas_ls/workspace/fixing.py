@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from pallas_ls.rules.finding import Fix
-from pallas_ls.source.edits import Edit, apply_edits, with_line_endings_of
+from pallas_ls.source.edits import Edit, with_line_endings_of
 from pallas_ls.source.grammar import parse_statements
-from pallas_ls.source.text import SourceText
+from pallas_ls.workspace.project_files import ProjectFile
 from pallas_ls.workspace.workspace import Report
 
 logger = logging.getLogger(__name__)
@@ -25,26 +25,26 @@ def fixes_in(report: Report, unsafe: bool) -> list[Fix]:
     return [fix for fix in offered if fix and fix.edits and (fix.safe or unsafe)]
 
 
-def settle(report: Report, recheck: Callable[[str], Report], unsafe: bool) -> Fixed:
+def settle(report: Report, recheck: Callable[[ProjectFile], Report], unsafe: bool) -> Fixed:
     """The report on the fixed text. Fixes that never settle change nothing."""
     current, applied = report, 0
     for _ in range(_MOST_ROUNDS):
-        text, count = _one_round(current.file.source, fixes_in(current, unsafe))
-        if text == current.file.text:
+        file, count = _one_round(current.file, fixes_in(current, unsafe))
+        if file.text == current.file.text:
             return Fixed(current, applied)
-        current, applied = recheck(text), applied + count
+        current, applied = recheck(file), applied + count
     logger.error("the fixes for %s do not settle, so none was applied", report.file.path)
     return Fixed(report, 0)
 
 
-def _one_round(source: SourceText, fixes: list[Fix]) -> tuple[str, int]:
+def _one_round(file: ProjectFile, fixes: list[Fix]) -> tuple[ProjectFile, int]:
     compatible = _compatible(fixes)
     # Should they break the syntax together, any one that does not is still progress.
     for attempt in [compatible, *([fix] for fix in fixes)] if fixes else []:
-        text = apply_edits(source.text, with_line_endings_of(source, _merged_edits(attempt)))
-        if parse_statements(text) is not None:
-            return text, len(attempt)
-    return source.text, 0
+        edited = file.with_edits(with_line_endings_of(file.source, _merged_edits(attempt)))
+        if parse_statements(edited.text) is not None:
+            return edited, len(attempt)
+    return file, 0
 
 
 def _compatible(fixes: list[Fix]) -> list[Fix]:

@@ -3,10 +3,13 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
 from pallas_ls.index.api_paths import JAX_KERNELS
+from pallas_ls.source.cells import Cells
+from pallas_ls.source.edits import Edit, apply_edits
 from pallas_ls.source.files import FileError, read_source
 from pallas_ls.source.parsing import parse_module
 from pallas_ls.source.syntax import Module
@@ -29,6 +32,7 @@ class ProjectFile:
 
     def __init__(self, text: str, path: Path | None, previous: Module | None = None) -> None:
         self.text, self.path, self._previous = text, path, previous
+        self.cells: Cells | None = None  # Of a notebook, whose text they make up.
 
     @cached_property
     def module(self) -> Module:
@@ -45,6 +49,16 @@ class ProjectFile:
 
     def edited(self, text: str) -> "ProjectFile":
         return ProjectFile(text, self.path, self._previous or vars(self).get("module"))
+
+    def with_cells(self, cells: Cells) -> "ProjectFile":
+        file = self.edited(cells.text)
+        file.cells = cells
+        return file
+
+    def with_edits(self, edits: Sequence[Edit]) -> "ProjectFile":
+        if self.cells:
+            return self.with_cells(self.cells.edited(edits))
+        return self.edited(apply_edits(self.text, edits))
 
     @cached_property
     def names_kernel_api(self) -> bool:

@@ -55,8 +55,9 @@ class Workspace:
         return Report(file, settings, findings, problems)
 
     def installation(self, file: ProjectFile) -> Installation | None:
-        python = self.configuration.flags.python or self.configuration.editor.python
-        key = python, project_root(file.path.parent) if file.path else None
+        folder = file.path.parent if file.path else None
+        python = self.configuration.flags.python or self.configuration.editor_for(folder).python
+        key = python, project_root(folder) if folder else None
         if key not in self._installations:
             self._installations[key] = find_jax(*key)
         return self._installations[key]

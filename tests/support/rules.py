@@ -76,7 +76,8 @@ def fixed(snippet, *targets, **options):
     def recheck(text):
         return report(text, *targets, **options)
 
-    return settle(recheck(program(snippet)), recheck, unsafe=True).report.file.text
+    fixed = settle(recheck(program(snippet)), lambda file: recheck(file.text), unsafe=True)
+    return fixed.report.file.text
 
 
 def repairs(snippet, target):

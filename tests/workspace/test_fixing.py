@@ -19,7 +19,7 @@ def fixed(text, rules, safe=True, unsafe=False):
         ]
         return Report(ProjectFile(text, None), findings=findings)
 
-    return settle(check(text), check, unsafe).report.file.text
+    return settle(check(text), lambda file: check(file.text), unsafe).report.file.text
 
 
 def replace(text):
