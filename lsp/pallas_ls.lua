@@ -13,4 +13,11 @@ return {
   cmd = { 'pallas-ls', 'serve' },
   filetypes = { 'python' },
   root_markers = { 'pyproject.toml', 'setup.py', 'setup.cfg', '.git' },
+  on_exit = function(code, signal, client_id)
+    -- This file also works when it is copied without the rest of the plugin.
+    local found, restart = pcall(require, 'pallas_ls.restart')
+    if found then
+      restart.on_exit(code, signal, client_id)
+    end
+  end,
 }

@@ -1,0 +1,47 @@
+if vim.g.loaded_pallas_ls then
+  return
+end
+vim.g.loaded_pallas_ls = true
+
+if vim.fn.has('nvim-0.11') == 0 then
+  vim.notify('pallas-ls: Install Neovim 0.11 or later. This one is too old.', vim.log.levels.WARN)
+  return
+end
+
+local command = vim.api.nvim_create_user_command
+
+command('PallasExplain', function(call)
+  require('pallas_ls.explain').command(call)
+end, { nargs = '?', range = true, desc = 'Explain a Pallas error, rule or name' })
+
+command('PallasCompile', function()
+  require('pallas_ls.compile').command()
+end, { bar = true, desc = 'Run this file through the real compiler' })
+
+command('PallasTarget', function(call)
+  require('pallas_ls.target').command(call.args)
+end, {
+  nargs = '*',
+  bar = true,
+  complete = function(typed)
+    return require('pallas_ls.target').complete(typed)
+  end,
+  desc = 'Show or set the chips to check against',
+})
+
+command('PallasFixAll', function()
+  require('pallas_ls.fix').command()
+end, { bar = true, desc = 'Apply every safe fix in this file' })
+
+-- Neovim only logs a missing program, so that it would look like a file with no mistakes.
+vim.api.nvim_create_autocmd('FileType', {
+  group = vim.api.nvim_create_augroup('pallas_ls', {}),
+  pattern = 'python',
+  callback = vim.schedule_wrap(function()
+    local server = require('pallas_ls.server')
+    local problem = server.is_enabled() and server.missing_program()
+    if problem then
+      vim.notify_once('pallas-ls: ' .. problem, vim.log.levels.WARN)
+    end
+  end),
+})
