@@ -39,15 +39,6 @@ function M.describe(status)
   return ('Target %s, from %s. %s'):format(table.concat(status.targets, ', '), origin(status), jax)
 end
 
-local function known_names(status)
-  local names, aliases = {}, {}
-  for _, target in ipairs(status.knownTargets) do
-    table.insert(names, target.name)
-    vim.list_extend(aliases, target.aliases)
-  end
-  return names, aliases
-end
-
 ---@param arguments string
 function M.command(arguments)
   local client, problem = server.any()
@@ -67,7 +58,7 @@ function M.command(arguments)
   elseif is_choice and #status.targets == 0 then
     -- The server refused it, and names the nearest valid one.
     set(vim.deep_equal(before, {}) and '' or before)
-    say.warn(('Kept the target as it was. Choose from %s.'):format(table.concat((known_names(status)), ', ')))
+    say.warn(('Kept the target as it was: `%s` is unknown.'):format(wanted))
   elseif wanted ~= '' and #status.targets > 0 and status.targetSource ~= 'editor' then
     say.warn(('Your choice is overridden here by %s: %s.'):format(origin(status), table.concat(status.targets, ', ')))
   else
@@ -82,10 +73,13 @@ function M.complete(typed)
   if not status then
     return {}
   end
-  local names, aliases = known_names(status)
-  table.insert(names, NONE)
-  -- The everyday names would swamp the full list.
-  vim.list_extend(names, typed ~= '' and aliases or {})
+  local names = {}
+  for _, target in ipairs(status.knownTargets) do
+    table.insert(names, target.name)
+    -- The everyday names would swamp the full list.
+    vim.list_extend(names, typed ~= '' and target.aliases or {})
+  end
+  vim.list_extend(names, { 'tpu', 'gpu', NONE })
   return vim.tbl_filter(function(name)
     return vim.startswith(name:lower(), typed:lower()) and not name:find(' ')
   end, names)
