@@ -19,8 +19,14 @@ COMPILE_CODES = {
     COMPILE_INCOMPLETE: "The compile check could not finish, so it proved nothing from there on."
     " The message names the cause, such as a failed import, a limit or a missing example.",
 }
+UNUSED_IGNORE = "unused-ignore"
+# Every code that is no rule's, with what `explain` says of it.
+OTHER_CODES = COMPILE_CODES | {
+    UNUSED_IGNORE: "A `# pallas-ls: ignore` directive hides no finding on any chip, or names a code"
+    " that does not exist. To keep one for another JAX release, add `unused-ignore` to its codes."
+}
 
-_EVERYDAY_NAMES = {
+EVERYDAY_NAMES = {
     "tpu-v4": ("v4",),
     "tpu-v5e": ("v5e", "v5 lite", "v5litepod", "TPU v5 lite"),
     "tpu-v5p": ("v5p",),
@@ -32,7 +38,7 @@ _EVERYDAY_NAMES = {
     "sm_100": ("sm_100a", "B100", "B200", "GB200", "Blackwell"),
 }
 _TARGETS = {"tpu": TPUS, "gpu": GPUS} | {
-    name: (target,) for target, names in _EVERYDAY_NAMES.items() for name in (target, *names)
+    name: (target,) for target, names in EVERYDAY_NAMES.items() for name in (target, *names)
 }
 
 

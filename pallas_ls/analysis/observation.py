@@ -1,7 +1,7 @@
 """An evaluation that also keeps what each name and expression held. Rules never pay for it."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -29,9 +29,11 @@ class Observation:
     variables: dict[Term, dict[ast.AST | None, str]] = field(default_factory=dict)
 
 
-def observe(module: Module, importer: Importer | None = None) -> Observation:
+def observe(
+    module: Module, importer: Importer | None = None, pause: Callable[[], None] = lambda: None
+) -> Observation:
     observer = _Observer(module, importer)
-    evaluate(module, importer, lambda *_: observer)
+    evaluate(module, importer, lambda *_: observer, pause)
     return observer.observation
 
 

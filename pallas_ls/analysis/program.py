@@ -34,14 +34,16 @@ def evaluate(
     module: Module,
     importer: Importer | None = None,
     evaluator: Callable[[Module, Importer | None], Evaluator] = Evaluator,
+    pause: Callable[[], None] = lambda: None,
 ) -> Trace:
+    """`pause` is called before each function is tried, and may raise."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
-    return _Program(module, evaluator(module, importer)).run()
+    return _Program(module, evaluator(module, importer), pause).run()
 
 
 class _Program:
-    def __init__(self, module: Module, ev: Evaluator) -> None:
-        self.ev = ev
+    def __init__(self, module: Module, ev: Evaluator, pause: Callable[[], None]) -> None:
+        self.ev, self.pause = ev, pause
         self.ev.try_uncalled = self._try_uncalled
         self.module = module
         self.fuel = FUEL_PER_MODULE
@@ -100,6 +102,7 @@ class _Program:
 
     def _attempt(self, work: Callable[[], Value]) -> None:
         """What was traced before the work ran out of fuel, or of stack, still holds."""
+        self.pause()
         ev = self.ev
         granted = ev.fuel = min(self.fuel, FUEL_PER_ENTRY)
         try:

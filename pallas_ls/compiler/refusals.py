@@ -41,13 +41,13 @@ class Refusal(NamedTuple):
     def repeats(self, static: Finding) -> bool:
         if static.severity is Severity.HINT:
             return False
+        if self._follows_from(static):
+            return True
         if static.code == self.rule:
             own = [r.span for r in static.related if r.module is self.module]
             return any(
                 _overlap(span, other) for span in self.reach for other in (static.span, *own)
             )
-        if self._follows_from(static):
-            return True
         # With no record and no line of its own, it says nothing that the rule does not.
         reach = self.reach if self.is_vague else self.reach[:1]
         return static.severity is Severity.ERROR and any(_overlap(r, static.span) for r in reach)
@@ -60,9 +60,8 @@ class Refusal(NamedTuple):
             return False
         if self.error_class.startswith("Tracer"):
             return static.code.startswith("traced-")
-        return (
-            not self.finding.record and load_record(static.record).error_class == self.error_class
-        )
+        is_bare = self.error_class == "AssertionError" or not self.finding.record
+        return is_bare and load_record(static.record).error_class == self.error_class
 
     def distance(self, static: Finding) -> tuple[bool, int]:
         return static.code != self.rule, abs(static.span.start - self.finding.span.start)

@@ -1,14 +1,26 @@
-"""The quick fixes for findings."""
+"""The code actions, as edits with a title."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 from pallas_ls.ide.example_draft import draft_example
 from pallas_ls.rules.finding import Finding
-from pallas_ls.settings import COMPILE_INCOMPLETE
+from pallas_ls.settings import COMPILE_INCOMPLETE, UNUSED_IGNORE
 from pallas_ls.source.directives import Ignores
-from pallas_ls.source.edits import Edit, with_line_endings_of
+from pallas_ls.source.edits import Edit, changed_rows, with_line_endings_of
 from pallas_ls.source.syntax import Module
+from pallas_ls.source.text import SourceText, Span
+from pallas_ls.workspace.fixing import settle
+from pallas_ls.workspace.project_files import ProjectFile
+from pallas_ls.workspace.workspace import Report
+
+
+class Kind(StrEnum):
+    QUICK_FIX = "quickfix"
+    REWRITE = "refactor.rewrite"
+    FIX_ALL = "source.fixAll.pallas-ls"
+    FIX_ALL_CELLS = "notebook.source.fixAll.pallas-ls"
 
 
 class Action(NamedTuple):
@@ -16,6 +28,7 @@ class Action(NamedTuple):
     edits: list[Edit]
     finding: Finding | None
     is_repair: bool
+    kind: Kind = Kind.QUICK_FIX
 
 
 def quick_fixes(module: Module, findings: Sequence[Finding]) -> list[Action]:
@@ -28,7 +41,7 @@ def quick_fixes(module: Module, findings: Sequence[Finding]) -> list[Action]:
         if finding.fix
     ]
     ignores = Ignores(module)
-    for finding in findings:
+    for finding in (each for each in findings if each.code != UNUSED_IGNORE):
         edit = ignores.edit_to_cover(finding.code, finding.span.start)
         actions.append(Action(f"Ignore {finding.code} in this statement", [edit], finding, False))
     return list({(action.title, *action.edits): action for action in actions}.values())
@@ -38,4 +51,20 @@ def example_drafts(module: Module, offset: int, findings: Sequence[Finding]) -> 
     """A quick fix where the compile check asked for an example, and else a refactoring."""
     asking = next((finding for finding in findings if finding.code == COMPILE_INCOMPLETE), None)
     draft = draft_example(module, asking.span.start if asking else offset)
-    return [Action(*draft, asking, asking is not None)] if draft else []
+    kind = Kind.QUICK_FIX if asking else Kind.REWRITE
+    return [Action(*draft, asking, asking is not None, kind)] if draft else []
+
+
+def fix_all(report: Report, check: Callable[[ProjectFile], Report], kind: Kind) -> list[Action]:
+    """What `check --fix` would do, as edits of the rows that it changes."""
+    old = report.file
+    new = old if old.module.broken else settle(report, check, unsafe=False).report.file
+    pieces = [(0, old.text, new.text)]
+    if old.cells and new.cells:
+        pieces = [*zip(old.cells.starts, old.cells.sources, new.cells.sources, strict=True)]
+    edits = [
+        Edit(Span(offset + start, offset + end), text)
+        for offset, before, after in pieces
+        for (start, end), text in changed_rows(SourceText(before), SourceText(after))
+    ]
+    return [Action("Apply every safe fix of pallas-ls", edits, None, False, kind)] if edits else []

@@ -11,7 +11,7 @@ from pallas_ls.index.schema2 import to_schema2
 from pallas_ls.index.search import Answer, Basis
 from pallas_ls.index.team import TeamRecord
 from pallas_ls.rules.registry import CODES
-from pallas_ls.settings import COMPILE_CODES
+from pallas_ls.settings import OTHER_CODES
 
 _WIDTH = 88
 _INDENT = "    "
@@ -42,8 +42,8 @@ def answer_text(answer: Answer) -> str:
         case Basis.CODE if (code := answer.names[0]) in CODES:
             others = [r for r in records if isinstance(r, TeamRecord) or r.rule != code]
             parts = [rule_text(code), *map(record_text, others)]
-        case Basis.CODE if (code := answer.names[0]) in COMPILE_CODES:
-            parts = [code, _wrap(COMPILE_CODES[code])]
+        case Basis.CODE if (code := answer.names[0]) in OTHER_CODES:
+            parts = [code, _wrap(OTHER_CODES[code])]
         case Basis.CODE:
             parts = [f"\n\n{'-' * _WIDTH}\n\n".join(map(record_text, records))]
         case Basis.API:

@@ -12,7 +12,7 @@ from pallas_ls.index.notes import all_notes, note_for
 from pallas_ls.index.patterns import Hit, find, find_within_limit, fixed_length
 from pallas_ls.index.records import Kind, Record
 from pallas_ls.index.team import TeamRecord
-from pallas_ls.settings import COMPILE_CODES
+from pallas_ls.settings import OTHER_CODES
 
 _NAME = re.compile(r"[`@]?([\w.-]{1,200})(?:\(\))?`?")
 # What `from PACKAGE import MODULE` leaves out of a path.
@@ -51,7 +51,7 @@ def search(query: str, records: Sequence[Record]) -> Answer:
     lines, readings = printed(query)
     text = readings[0]
     name = found[1] if (found := _NAME.fullmatch(text)) else None
-    if name and ((coded := _with_code(name.lower(), records)) or name.lower() in COMPILE_CODES):
+    if name and ((coded := _with_code(name.lower(), records)) or name.lower() in OTHER_CODES):
         return Answer(Basis.CODE, coded, [name.lower()])
     if name and (apis := _apis_named(name, _known_apis(records))):
         return Answer(Basis.API, [r for r in records if set(apis) & set(r.apis)], apis)

@@ -1,6 +1,7 @@
 """Runs every rule over a trace."""
 
 import logging
+from collections.abc import Callable
 from types import ModuleType
 
 from pallas_ls.analysis.trace import Trace
@@ -19,10 +20,13 @@ RULES: list[ModuleType] = [rule for group in _GROUPS for rule in group.RULES]
 CODES: tuple[str, ...] = tuple(rule.CODE for rule in RULES)
 
 
-def run_rules(trace: Trace, settings: Settings) -> list[Finding]:
+def run_rules(
+    trace: Trace, settings: Settings, pause: Callable[[], None] = lambda: None
+) -> list[Finding]:
     review = Review(trace, settings)
     by_span: dict[Span, Finding] = {}
     for rule in RULES:
+        pause()
         try:
             findings = findings_of(rule.CODE, rule.check(review), trace.module)
         except Exception:

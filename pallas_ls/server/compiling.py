@@ -4,24 +4,29 @@ import asyncio
 import contextlib
 import threading
 import uuid
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from lsprotocol import types
-from pygls.capabilities import get_capability
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
-from pygls.lsp.server import LanguageServer
 
+from pallas_ls.compiler.following import after_edit
+from pallas_ls.compiler.proof import Proof
 from pallas_ls.compiler.supervisor import Supervisor
 from pallas_ls.compiler.verdict import Verdict
+from pallas_ls.rules.finding import Finding
+from pallas_ls.server.checker import Checker
+from pallas_ls.server.client import Client
+from pallas_ls.server.configuring import Configuring
 from pallas_ls.server.documents import Document
-from pallas_ls.server.editor_settings import CompileSettings
+from pallas_ls.server.notebooks import find
 from pallas_ls.workspace.compiling import CannotCompile, Compilation
-from pallas_ls.workspace.workspace import Report, Workspace
 
 COMPILE = "pallas-ls.compile"
 _SECONDS_TO_KEEP_A_SPARE = 1800  # It holds about half a gigabyte.
 _MOST_PROOFS_SHOWN = 4
+_AGAIN = "The compile check began again."
 
 
 @dataclass
@@ -30,89 +35,147 @@ class _Job:
     reason: str = "The compile check was cancelled."
 
 
-@dataclass
-class Compiling:
-    server: LanguageServer
-    client: types.ClientCapabilities
-    workspace: Workspace
-    documents: Mapping[str, Document]
-    report: Callable[[Document], Report]
-    publish: Callable[[Document], None]
-    warn_once: Callable[[str], None]
-    settings: CompileSettings = field(default_factory=CompileSettings)
+class _Result(NamedTuple):
+    status: str
+    message: str
 
-    def __post_init__(self) -> None:
+
+class Compiling:
+    def __init__(
+        self,
+        client: Client,
+        checker: Checker,
+        settings: Configuring,
+        publish: Callable[[Document], None],
+    ) -> None:
+        self._client, self._checker = client, checker
+        self._settings, self._publish = settings, publish
         self._supervisor = Supervisor()
+        # By URI, each with the text that its spans are for.
+        self._verdicts: dict[str, tuple[str, Verdict]] = {}
         self._jobs: dict[str, _Job] = {}
         self._tasks: set[asyncio.Task[object]] = set()
         self._turn = asyncio.Lock()
+        self._has_spare = False
         self._expiry: asyncio.TimerHandle | None = None
 
-    async def command(self, arguments: Sequence[object]) -> dict[str, object]:
+    def findings(self, document: Document) -> list[Finding]:
+        return self._verdict(document).findings
+
+    def proofs(self, document: Document) -> list[Proof]:
+        return self._verdict(document).proofs
+
+    async def command(self, arguments: Sequence[object]) -> dict[str, str]:
         match arguments:
-            case [str(uri)] if uri in self.documents:
-                return await self._check(self.documents[uri], is_asked=True)
+            case [str(uri)] if document := find(self._checker.documents, uri)[0]:
+                result = await self._check(document, self._new_job(document), is_asked=True)
+                self._client.show(result.message, _kind(result))
+                return result._asdict()
         raise JsonRpcInvalidParams(f"{COMPILE} takes the URI of an open document")
 
-    def opened(self, document: Document) -> None:
+    def checked(self, document: Document) -> None:
         """So that the first save finds JAX started."""
-        if self._is_on and self._expiry is None and self.report(document).settings:
-            self._keep_spare(self._compilation(document))
+        if self._is_on and not self._has_spare and document.report and document.report.settings:
+            self._has_spare = True
+            self._start(self._warm_up(document))
 
     def saved(self, document: Document) -> None:
-        self.stop(document, "The compile check began again.")
+        for uri, (_, verdict) in list(self._verdicts.items()):
+            places = (place for finding in verdict.findings for place in finding.related)
+            if uri != document.uri and any(p.module.path == document.file.path for p in places):
+                del self._verdicts[uri]
         if self._is_on:
-            task = asyncio.create_task(self._check(document, is_asked=False))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            self._start(self._check_on_save(document, self._new_job(document)))
 
-    def stop(self, document: Document, reason: str) -> None:
-        if job := self._jobs.pop(document.uri, None):
-            job.reason = reason
-            job.cancelled.set()
+    def edited(self, old: Document, new: Document) -> None:
+        if old.file.text != new.file.text:
+            findings = after_edit(self.findings(old), old.source, new.source)
+            self.forget(old.uri, "The file changed, so the compile check was stopped.")
+            if findings:  # What was proved holds for one text only.
+                self._verdicts[new.uri] = new.file.text, Verdict(findings)
 
-    def configure(self, settings: CompileSettings) -> None:
-        if settings != self.settings:
-            self.settings, self._expiry = settings, None
-            self._supervisor.drop_spare()
-            for document in self.documents.values():
-                self.stop(document, "The compile check's settings changed.")
-                self.opened(document)
+    def forget(self, uri: str, reason: str) -> None:
+        self._verdicts.pop(uri, None)
+        self._stop(uri, reason)
+
+    def settings_changed(self) -> None:
+        self._has_spare = False
+        self._supervisor.drop_spare()
+        for uri in {*self._verdicts, *self._jobs}:
+            self.forget(uri, "The settings changed, so the compile check was stopped.")
 
     @property
     def _is_on(self) -> bool:
-        return self.settings.on_save and self.settings.allowed
+        return self._settings.overall.compile.on_save and self._settings.overall.compile.allowed
 
-    async def _check(self, document: Document, is_asked: bool) -> dict[str, object]:
-        self.stop(document, "The compile check began again.")
-        if not self.settings.allowed:
-            return self._tell("unusable", "The compile check runs only in a trusted workspace.")
-        compilation = self._compilation(document) if self.report(document).settings else None
-        if compilation is None or not (is_asked or compilation.plan.has_kernels):
-            return self._tell("nothing", "This file has no Pallas kernel to compile.", is_asked)
-        job = self._jobs[document.uri] = _Job()
+    def _verdict(self, document: Document) -> Verdict:
+        text, verdict = self._verdicts.get(document.uri, ("", Verdict()))
+        return verdict if text == document.file.text else Verdict()
+
+    def _new_job(self, document: Document) -> _Job:
+        self._stop(document.uri, _AGAIN)
+        return self._jobs.setdefault(document.uri, _Job())
+
+    def _stop(self, uri: str, reason: str) -> None:
+        if job := self._jobs.pop(uri, None):
+            job.reason = reason
+            job.cancelled.set()
+
+    def _start(self, work: Coroutine[None, None, object]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _check_on_save(self, document: Document, job: _Job) -> None:
+        result = await self._check(document, job, is_asked=False)
+        if result.status == "unusable":
+            self._client.warn_once(result.message)
+        if result.status != "nothing":
+            logged = types.LogMessageParams(_kind(result), result.message)
+            self._client.server.window_log_message(logged)
+
+    async def _check(self, document: Document, job: _Job, is_asked: bool) -> _Result:
         try:
+            if not self._settings.overall.compile.allowed:
+                return _Result("unusable", "The compile check runs only in a trusted workspace.")
+            compilation = await self._compilation(document)
+            if compilation is None or not (is_asked or compilation.plan.has_kernels):
+                return _Result("nothing", "This file has no Pallas kernel to compile.")
             async with self._progress(document, job) as ending, self._turn:
-                outcomes = await asyncio.to_thread(compilation.run, self._supervisor, job.cancelled)
-                if job.cancelled.is_set():
-                    ending.message = job.reason
-                    return self._tell("cancelled", job.reason, is_asked)
-                document.verdict = verdict = compilation.verdict(outcomes)
-                ending.message = verdict.headline
-                self.publish(document)
+                verdict = await self._run(document, compilation, job)
+                ending.message = verdict.headline if verdict else job.reason
         except CannotCompile as error:
-            if not is_asked:
-                self.warn_once(str(error))
-            return self._tell("unusable", str(error), is_asked)
+            return _Result("unusable", str(error))
         finally:
             job.cancelled.set()  # The request itself may have been cancelled.
             if self._jobs.get(document.uri) is job:
                 del self._jobs[document.uri]
         self._keep_spare(compilation)
-        return self._tell(_status(verdict), _account(verdict), is_asked)
+        return _result(verdict) if verdict else _Result("cancelled", job.reason)
 
-    def _compilation(self, document: Document) -> Compilation:
-        return Compilation(self.workspace, self.report(document), self.settings.python)
+    async def _run(self, document: Document, compilation: Compilation, job: _Job) -> Verdict | None:
+        """None if the job was ended, or its verdict came too late."""
+        outcomes = await asyncio.to_thread(compilation.run, self._supervisor, job.cancelled)
+        if job.cancelled.is_set():
+            return None
+        verdict = await self._checker.run(lambda: compilation.verdict(outcomes))
+        if job.cancelled.is_set():
+            return None
+        self._verdicts[document.uri] = document.file.text, verdict
+        if (latest := self._checker.documents[document.uri]).report:  # Else it is on its way.
+            self._publish(latest)
+        self._client.refresh_hints_and_lenses()
+        return verdict
+
+    async def _compilation(self, document: Document) -> Compilation | None:
+        report, workspace = await self._checker.report(document), self._checker.workspace
+        python = self._settings.of(document.file.path).compile.python
+        if report.settings is None:
+            return None
+        return await self._checker.run(lambda: Compilation(workspace, report, python))
+
+    async def _warm_up(self, document: Document) -> None:
+        if (compilation := await self._compilation(document)) and not self._jobs:
+            self._keep_spare(compilation)
 
     def _keep_spare(self, compilation: Compilation) -> None:
         with contextlib.suppress(CannotCompile):  # The next job will say so.
@@ -126,8 +189,9 @@ class Compiling:
     async def _progress(
         self, document: Document, job: _Job
     ) -> AsyncIterator[types.WorkDoneProgressEnd]:
-        progress, token, ending = self.server.work_done_progress, "", types.WorkDoneProgressEnd()
-        if get_capability(self.client, "window.work_done_progress"):
+        progress, ending = self._client.server.work_done_progress, types.WorkDoneProgressEnd()
+        token = ""
+        if self._client.supports("window.work_done_progress"):
             with contextlib.suppress(JsonRpcException):
                 await progress.create_async(offered := str(uuid.uuid4()))
                 token = offered
@@ -142,28 +206,15 @@ class Compiling:
             if token:
                 progress.end(token, ending)
 
-    def _tell(self, status: str, message: str, is_asked: bool = True) -> dict[str, object]:
-        is_fine = status in ("passed", "nothing", "cancelled")
-        kind = types.MessageType.Info if is_fine else types.MessageType.Warning
-        if is_asked:
-            self.server.window_show_message(types.ShowMessageParams(kind, f"pallas-ls: {message}"))
-        elif status != "nothing":
-            self.server.window_log_message(types.LogMessageParams(kind, message))
-        return {"status": status, "message": message}
+
+def _kind(result: _Result) -> types.MessageType:
+    is_bad = result.status in ("failed", "unusable")
+    return types.MessageType.Warning if is_bad else types.MessageType.Info
 
 
-def _status(verdict: Verdict) -> str:
-    return (
-        "passed"
-        if verdict.passed
-        else "failed"
-        if verdict.findings or verdict.proofs
-        else "nothing"
-    )
-
-
-def _account(verdict: Verdict) -> str:
+def _result(verdict: Verdict) -> _Result:
     proofs = [proof.sentence for proof in verdict.proofs]
     if (more := len(proofs) - _MOST_PROOFS_SHOWN) > 0:
         proofs[_MOST_PROOFS_SHOWN:] = [f"The code lenses show {more} more."]
-    return " ".join([verdict.headline, *proofs, *verdict.notes])
+    status = "passed" if verdict.passed else "failed" if verdict.findings or proofs else "nothing"
+    return _Result(status, " ".join([verdict.headline, *proofs, *verdict.notes]))

@@ -1,56 +1,63 @@
-"""An open document. pygls's own copy goes wrong after a form feed or U+2028."""
+"""One version of an open document. pygls's own copy goes wrong after a form feed or U+2028."""
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
-from pallas_ls.compiler.following import after_edit
-from pallas_ls.compiler.verdict import Verdict
 from pallas_ls.ide.names import Names
 from pallas_ls.server.positions import Positions
 from pallas_ls.source.edits import Edit, apply_edits
 from pallas_ls.source.text import SourceText
-from pallas_ls.workspace.environment import Installation
 from pallas_ls.workspace.project_files import ProjectFile
-from pallas_ls.workspace.workspace import Report
+from pallas_ls.workspace.workspace import Basis, Report
 
 
+class Cell(NamedTuple):
+    uri: str
+    version: int
+    text: str
+
+
+@dataclass(eq=False)
 class Document:
-    def __init__(self, item: types.TextDocumentItem) -> None:
-        self.uri, self.version = item.uri, item.version
-        path = to_fs_path(item.uri)
-        self.file = ProjectFile(item.text, Path(os.path.abspath(path)) if path else None)
-        # Worked out when first needed, for this version.
-        self.report: Report | None = None
-        self.names: Names | None = None
-        self.jax: Installation | None = None
-        self.verdict = Verdict()
+    """Any change makes a new one, so another thread may work on this. A notebook has `cells`."""
 
-    def change(
-        self,
-        version: int,
-        changes: Sequence[types.TextDocumentContentChangeEvent],
-        positions: Positions,
-    ) -> None:
-        before = self.source
-        for change in changes:
-            text = change.text
-            if isinstance(change, types.TextDocumentContentChangePartial):
-                span = positions.span(self.source, change.range)
-                text = apply_edits(self.file.text, [Edit(span, text)])
-            self.file = self.file.edited(text)
-        self.version = version
-        if self.file.text != before.text:  # What was proved holds for one text only.
-            self.verdict = Verdict(after_edit(self.verdict.findings, before, self.source))
-        self.forget()
-
-    def forget(self) -> None:
-        self.jax = None
-        self.report = self.names = None
+    uri: str
+    version: int
+    file: ProjectFile
+    cells: tuple[Cell, ...] | None = None
+    # Worked out when first needed.
+    report: Report | None = field(default=None, init=False)
+    basis: Basis | None = field(default=None, init=False)
+    names: Names | None = field(default=None, init=False)
 
     @property
     def source(self) -> SourceText:
         return self.file.source
+
+    def afresh(self) -> "Document":
+        """The same text, for when settings or imports have changed."""
+        return Document(self.uri, self.version, self.file, self.cells)
+
+
+def path_of(uri: str) -> Path | None:
+    path = to_fs_path(uri)
+    return Path(os.path.abspath(path)) if path else None
+
+
+def changed_text(
+    source: SourceText,
+    changes: Sequence[types.TextDocumentContentChangeEvent],
+    positions: Positions,
+) -> str:
+    for change in changes:
+        text = change.text
+        if isinstance(change, types.TextDocumentContentChangePartial):
+            text = apply_edits(source.text, [Edit(positions.span(source, change.range), text)])
+        source = SourceText(text)
+    return source.text

@@ -19,22 +19,29 @@ _KEYS = {
     "compile.memoryLimit": "compile_memory_limit",
     "compile.init": "compile_init",
 }
-_SWITCHES = {"compile.onSave": "on_save", "compile.allowed": "allowed"}
+_HINTS = ("parameters", "promotions")
+_SWITCHES = {
+    "compile.onSave": False,
+    "compile.allowed": True,
+    **{f"inlayHints.{kind}": True for kind in _HINTS},
+}
+_GROUPS = ("compile", "inlayHints")
 _COMPILE_PYTHON = "compile.python"
-_READ_ELSEWHERE = ("path", "trace", "inlayHints")
+_FOR_THE_EDITOR = ("path", "server", "trace")
 
 
 class CompileSettings(NamedTuple):
     """Kept apart from the options, so that no other source can give them."""
 
-    on_save: bool = False
-    allowed: bool = True
-    python: Path | None = None
+    on_save: bool
+    allowed: bool
+    python: Path | None
 
 
 class EditorSettings(NamedTuple):
     options: Options
     compile: CompileSettings
+    hints: list[str]
     mistakes: list[str]
 
 
@@ -44,15 +51,15 @@ def section_of(settings: object) -> object:
 
 def editor_settings(section: object, root: Path | None) -> EditorSettings:
     """The valid settings, and a line on each of the others."""
-    options, switches, mistakes = Options(), {}, []
+    options, switches, mistakes = Options(), dict(_SWITCHES), []
     values = dict(_flattened(section))
     for key, value in values.items():
         try:
-            require_known("setting", key, [*_KEYS, *_SWITCHES, _COMPILE_PYTHON, *_READ_ELSEWHERE])
+            require_known("setting", key, [*_KEYS, *_SWITCHES, _COMPILE_PYTHON, *_FOR_THE_EDITOR])
             if key in _SWITCHES and value is not None:
                 if not isinstance(value, bool):
                     raise SettingsError(f"write true or false, not {value!r}")
-                switches[_SWITCHES[key]] = value
+                switches[key] = value
             elif key == _COMPILE_PYTHON and not isinstance(value, str | None):
                 raise SettingsError(f"write a path in quotes, not {value!r}")
             elif key in _KEYS:
@@ -62,13 +69,15 @@ def editor_settings(section: object, root: Path | None) -> EditorSettings:
     # An editor that lets a project set `python` always sends the other, if only empty.
     chosen = _placed("python", values.get(_COMPILE_PYTHON, values.get("python")), root)
     python = program_path(chosen) if isinstance(chosen, str) and chosen else None
-    return EditorSettings(options, CompileSettings(**switches, python=python), mistakes)
+    compiling = CompileSettings(switches["compile.onSave"], switches["compile.allowed"], python)
+    hints = [kind for kind in _HINTS if switches[f"inlayHints.{kind}"]]
+    return EditorSettings(options, compiling, hints, mistakes)
 
 
 def _flattened(section: object) -> Iterator[tuple[str, object]]:
     for key, value in section.items() if isinstance(section, dict) else ():
-        if key == "compile" and isinstance(value, dict):
-            yield from ((f"compile.{inner}", each) for inner, each in value.items())
+        if key in _GROUPS and isinstance(value, dict | None):
+            yield from ((f"{key}.{inner}", each) for inner, each in (value or {}).items())
         else:
             yield key, value
 

@@ -1,71 +1,104 @@
 """Connects pygls to a `Session`."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from importlib.metadata import version
 from typing import Any
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
+from pallas_ls.server import code_actions, notebooks
 from pallas_ls.server.compiling import COMPILE
+from pallas_ls.server.documents import Document
 from pallas_ls.server.explaining import EXPLAIN
 from pallas_ls.server.session import Session
+from pallas_ls.server.status import STATUS
 from pallas_ls.server.typing_help import COMPLETION_OPTIONS, SIGNATURE_OPTIONS
 
-_HANDLERS: dict[str, Callable[[Session, Any], Any]] = {
-    types.INITIALIZED: Session.initialized,
-    types.WORKSPACE_DID_CHANGE_CONFIGURATION: Session.did_change_configuration,
-    types.TEXT_DOCUMENT_DID_OPEN: Session.did_open,
-    types.TEXT_DOCUMENT_DID_CHANGE: Session.did_change,
-    types.TEXT_DOCUMENT_DID_SAVE: Session.did_save,
-    types.TEXT_DOCUMENT_DID_CLOSE: Session.did_close,
-    types.TEXT_DOCUMENT_CODE_ACTION: Session.code_action,
-    types.TEXT_DOCUMENT_HOVER: Session.hover,
-    types.TEXT_DOCUMENT_COMPLETION: Session.completion,
-    types.TEXT_DOCUMENT_SIGNATURE_HELP: Session.signature_help,
-    types.TEXT_DOCUMENT_DEFINITION: lambda session, params: session.values.definition(params),
-    types.TEXT_DOCUMENT_INLAY_HINT: lambda session, params: session.values.inlay_hints(params),
-    types.TEXT_DOCUMENT_CODE_LENS: lambda session, params: session.values.code_lenses(params),
-}
+_Request = Callable[[Document, Any], Awaitable[Any]]
 _OPTIONS = {
-    types.TEXT_DOCUMENT_CODE_ACTION: types.CodeActionOptions(
-        [types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite]
-    ),
+    types.TEXT_DOCUMENT_CODE_ACTION: code_actions.OPTIONS,
     types.TEXT_DOCUMENT_COMPLETION: COMPLETION_OPTIONS,
     types.TEXT_DOCUMENT_SIGNATURE_HELP: SIGNATURE_OPTIONS,
 }
 
 
 def create_server() -> LanguageServer:
-    server = LanguageServer("pallas-ls", version("pallas-ls"))
+    server = LanguageServer(
+        "pallas-ls", version("pallas-ls"), notebook_document_sync=notebooks.SYNC
+    )
 
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
         session = Session(server, params)
-        for method, handler in _HANDLERS.items():
+        handlers = {method: _unbound(each) for method, each in _notifications(session).items()}
+        handlers |= {
+            method: _in_document(session, each) for method, each in _requests(session).items()
+        }
+        for method, handler in handlers.items():
             # pygls's own handlers keep a second copy of each document, and leak a future an edit.
             server.protocol.fm.builtin_features.pop(method, None)
-            server.feature(method, _OPTIONS.get(method))(_bound(handler, session))
-
-        @server.command(EXPLAIN)
-        async def explain(_: LanguageServer, *arguments: object) -> object:
-            return await session.explaining.explain(arguments)
-
-        @server.command(COMPILE)
-        async def compile_file(_: LanguageServer, *arguments: object) -> object:
-            return await session.compiling.command(arguments)
+            server.feature(method, _OPTIONS.get(method))(handler)
+        server.command(EXPLAIN)(_command(session.explaining.explain))
+        server.command(COMPILE)(_command(session.compiling.command))
+        server.command(STATUS)(_command(session.status))
 
     return server
 
 
-def _bound(handler: Callable[[Session, Any], Any], session: Session) -> Callable[[Any], Any]:
+def _notifications(session: Session) -> dict[str, Callable[[Any], Any]]:
+    return {
+        types.INITIALIZED: session.initialized,
+        types.WORKSPACE_DID_CHANGE_CONFIGURATION: session.settings.did_change_configuration,
+        types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: session.settings.did_change_folders,
+        types.WORKSPACE_DID_CHANGE_WATCHED_FILES: session.did_change_files,
+        types.TEXT_DOCUMENT_DID_OPEN: session.did_open,
+        types.TEXT_DOCUMENT_DID_CHANGE: session.did_change,
+        types.TEXT_DOCUMENT_DID_SAVE: session.did_save,
+        types.TEXT_DOCUMENT_DID_CLOSE: session.did_close,
+        types.NOTEBOOK_DOCUMENT_DID_OPEN: session.did_open_notebook,
+        types.NOTEBOOK_DOCUMENT_DID_CHANGE: session.did_change_notebook,
+        types.NOTEBOOK_DOCUMENT_DID_SAVE: session.did_save_notebook,
+        types.NOTEBOOK_DOCUMENT_DID_CLOSE: session.did_close_notebook,
+    }
+
+
+def _requests(session: Session) -> dict[str, _Request]:
+    return {
+        types.TEXT_DOCUMENT_CODE_ACTION: session.actions.at,
+        types.TEXT_DOCUMENT_HOVER: session.hovering.hover,
+        types.TEXT_DOCUMENT_COMPLETION: session.typing_help.completion,
+        types.TEXT_DOCUMENT_SIGNATURE_HELP: session.typing_help.signature,
+        types.TEXT_DOCUMENT_DEFINITION: session.values.definition,
+        types.TEXT_DOCUMENT_INLAY_HINT: session.values.inlay_hints,
+        types.TEXT_DOCUMENT_CODE_LENS: session.values.code_lenses,
+    }
+
+
+def _unbound(handler: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """pygls sets attributes on a handler, which a bound method does not allow."""
 
     async def asynchronous(params: Any) -> Any:
-        return await handler(session, params)
+        return await handler(params)
 
-    def synchronous(params: Any) -> Any:
-        return handler(session, params)
+    return asynchronous if inspect.iscoroutinefunction(handler) else lambda params: handler(params)
 
-    return asynchronous if inspect.iscoroutinefunction(handler) else synchronous
+
+def _in_document(session: Session, handler: _Request) -> Callable[[Any], Any]:
+    async def answer(params: Any) -> Any:
+        document, cell = notebooks.find(session.documents, params.text_document.uri)
+        if document is None:
+            return None
+        if cell is None:
+            return await handler(document, params)
+        return cell.reply(await handler(document, cell.request(params)))
+
+    return answer
+
+
+def _command(run: Callable[[Sequence[object]], Awaitable[object]]) -> Callable[..., Any]:
+    async def command(_: LanguageServer, *arguments: object) -> object:
+        return await run(arguments)
+
+    return command

@@ -9,6 +9,8 @@ from pallas_ls.ide.markup import as_markdown, as_plain_text
 from pallas_ls.rules.finding import Finding, Related, Severity
 from pallas_ls.server.documents import Document
 from pallas_ls.server.positions import Positions
+from pallas_ls.settings import UNUSED_IGNORE
+from pallas_ls.source.syntax import Module
 from pallas_ls.source.text import SourceText, Span
 
 SOURCE = "pallas-ls"
@@ -17,11 +19,6 @@ _SEVERITIES = {
     Severity.WARNING: types.DiagnosticSeverity.Warning,
     Severity.HINT: types.DiagnosticSeverity.Hint,
 }
-
-
-def kind_of(action: Action) -> str:
-    kinds = types.CodeActionKind
-    return str((kinds.QuickFix if action.finding else kinds.RefactorRewrite).value)
 
 
 class Replies:
@@ -38,6 +35,7 @@ class Replies:
             severity=_SEVERITIES[finding.severity],
             code=finding.code,
             source=SOURCE,
+            tags=[types.DiagnosticTag.Unnecessary] if finding.code == UNUSED_IGNORE else None,
             related_information=[self._related(document, r) for r in finding.related] or None,
         )
 
@@ -57,7 +55,7 @@ class Replies:
             edit = types.WorkspaceEdit(changes={document.uri: edits})
         return types.CodeAction(
             title=action.title,
-            kind=kind_of(action),
+            kind=action.kind.value,
             diagnostics=[self.diagnostic(document, action.finding)] if action.finding else None,
             is_preferred=action.is_repair,
             edit=edit,
@@ -70,8 +68,11 @@ class Replies:
             content = types.MarkupContent(types.MarkupKind.PlainText, as_plain_text(hover.parts))
         return types.Hover(content, self._positions.range(source, hover.span))
 
-    def _related(self, document: Document, related: Related) -> types.DiagnosticRelatedInformation:
-        path = related.module.path
+    def location(self, document: Document, module: Module, span: Span) -> types.Location:
+        path = module.path
         uri = path.as_uri() if path and path != document.file.path else document.uri
-        place = self._positions.range(related.module.source, related.span)
-        return types.DiagnosticRelatedInformation(types.Location(uri, place), related.message)
+        return types.Location(uri, self._positions.range(module.source, span))
+
+    def _related(self, document: Document, related: Related) -> types.DiagnosticRelatedInformation:
+        place = self.location(document, related.module, related.span)
+        return types.DiagnosticRelatedInformation(place, related.message)

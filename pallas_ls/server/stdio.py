@@ -22,7 +22,11 @@ from pygls.lsp.server import LanguageServer
 from pallas_ls.server.features import create_server
 from pallas_ls.workspace.memory import collect_garbage_rarely
 
+logger = logging.getLogger(__name__)
+
 _SECONDS_BETWEEN_PARENT_CHECKS = 1
+_SECONDS_PER_TURN = 0.0005  # How long the analysis may keep a request from the interpreter.
+_STACK_BYTES = 64 * 2**20  # The evaluator recurses deeply, and some systems give a thread little.
 
 
 def serve() -> NoReturn:
@@ -34,6 +38,8 @@ def serve() -> NoReturn:
     server = create_server()
     server.protocol.set_writer(StdoutWriter(output))
     collect_garbage_rarely()
+    sys.setswitchinterval(_SECONDS_PER_TURN)
+    threading.stack_size(_STACK_BYTES)
     asyncio.run(_Connection(server).run(sys.stdin.buffer))
 
 
@@ -44,6 +50,7 @@ class _Connection:
         self._server = server
         self._shut_down = False
         self._parent: int | None = None
+        self._inbox: asyncio.Queue[bytes | None] = asyncio.Queue()
 
     async def run(self, stream: BinaryIO) -> NoReturn:
         loop = asyncio.get_running_loop()
@@ -51,11 +58,23 @@ class _Connection:
         def read() -> None:
             try:
                 for body in _bodies(stream):
-                    loop.call_soon_threadsafe(self._receive, body)
+                    loop.call_soon_threadsafe(self._inbox.put_nowait, body)
             finally:
-                loop.call_soon_threadsafe(self._exit)
+                loop.call_soon_threadsafe(self._inbox.put_nowait, None)
 
         threading.Thread(target=read, daemon=True).start()
+        self._watcher = asyncio.create_task(self._watch_parent())
+        while (body := await self._inbox.get()) is not None:
+            try:
+                self._receive(body)
+            except Exception:
+                logger.exception("could not handle a message")
+            if b'"id"' in body:
+                # A request's handler starts now, before a later edit can change its document.
+                await asyncio.sleep(0)
+        self._exit()
+
+    async def _watch_parent(self) -> None:
         while self._parent is None or _is_alive(self._parent):
             await asyncio.sleep(_SECONDS_BETWEEN_PARENT_CHECKS)
         self._exit()

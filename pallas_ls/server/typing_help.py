@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 from lsprotocol import types
-from pygls.capabilities import get_capability
 
 from pallas_ls.ide.completion import Completion, Kind, completions
-from pallas_ls.ide.cursor import cursor_at
+from pallas_ls.ide.cursor import Cursor, cursor_at
 from pallas_ls.ide.markup import Part, as_markdown, as_plain_text
 from pallas_ls.ide.names import Names
 from pallas_ls.ide.signature_help import signature_help
-from pallas_ls.server.positions import Positions
+from pallas_ls.server.checker import Checker
+from pallas_ls.server.client import Client
+from pallas_ls.server.documents import Document
 from pallas_ls.settings import Version
 
 COMPLETION_OPTIONS = types.CompletionOptions(trigger_characters=["."])
@@ -28,32 +29,31 @@ _KINDS = {
 
 
 class TypingHelp:
-    def __init__(self, client: types.ClientCapabilities, positions: Positions) -> None:
-        self._client, self._positions = client, positions
+    def __init__(self, client: Client, checker: Checker) -> None:
+        self._client, self._checker = client, checker
 
-    def completion(
-        self, names: Names, version: Version, position: types.Position
+    async def completion(
+        self, document: Document, params: types.CompletionParams
     ) -> list[types.CompletionItem] | None:
-        source = names.module.source
-        cursor = cursor_at(names.module, self._positions.offset(source, position))
-        if cursor is None:
+        place = self._place(document, params.position)
+        if place is None:
             return None
-        word = self._positions.range(source, cursor.word)
-        found = completions(cursor, names, version)
+        word = self._client.positions.range(document.source, place[0].word)
+        found = completions(*place)
         return [self._item(each, word, rank) for rank, each in enumerate(found)] or None
 
-    def signature(
-        self, names: Names, version: Version, position: types.Position
+    async def signature(
+        self, document: Document, params: types.SignatureHelpParams
     ) -> types.SignatureHelp | None:
-        cursor = cursor_at(names.module, self._positions.offset(names.module.source, position))
-        found = signature_help(cursor, names, version) if cursor else None
+        place = self._place(document, params.position)
+        found = signature_help(*place) if place else None
         if found is None:
             return None
         offsets = f"{_SIGNATURE}.parameter_information.label_offset_support"
         parameters = [
             types.ParameterInformation(
                 # The label is ASCII, so its offsets hold in every encoding.
-                (start, end) if get_capability(self._client, offsets) else found.label[start:end],
+                (start, end) if self._client.supports(offsets) else found.label[start:end],
                 self._documentation(parts, _SIGNATURE),
             )
             for (start, end), parts in found.parameters
@@ -64,6 +64,16 @@ class TypingHelp:
         active = len(parameters) if found.active is None else found.active
         return types.SignatureHelp([signature], active_signature=0, active_parameter=active)
 
+    def _place(
+        self, document: Document, position: types.Position
+    ) -> tuple[Cursor, Names, Version] | None:
+        settings = self._checker.basis(document).settings
+        if settings is None:
+            return None
+        offset = self._client.positions.offset(document.source, position)
+        cursor = cursor_at(document.file.module, offset)
+        return (cursor, self._checker.names(document), settings.jax_version) if cursor else None
+
     def _item(self, completion: Completion, word: types.Range, rank: int) -> types.CompletionItem:
         item = types.CompletionItem(
             label=completion.label,
@@ -73,9 +83,9 @@ class TypingHelp:
             sort_text=f"{rank:03}",
             text_edit=types.TextEdit(word, completion.text),
         )
-        if completion.deprecated and get_capability(self._client, f"{_ITEM}.tag_support"):
+        if completion.deprecated and self._client.supports(f"{_ITEM}.tag_support"):
             item.tags = [types.CompletionItemTag.Deprecated]
-        elif completion.deprecated and get_capability(self._client, f"{_ITEM}.deprecated_support"):
+        elif completion.deprecated and self._client.supports(f"{_ITEM}.deprecated_support"):
             item.deprecated = True
         return item
 
@@ -84,7 +94,7 @@ class TypingHelp:
     ) -> types.MarkupContent | str | None:
         if not parts:
             return None
-        formats = get_capability(self._client, f"{capability}.documentation_format") or ()
+        formats = self._client.supports(f"{capability}.documentation_format") or ()
         if types.MarkupKind.Markdown in formats:
             return types.MarkupContent(types.MarkupKind.Markdown, as_markdown(parts))
         return as_plain_text(parts)

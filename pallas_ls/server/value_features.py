@@ -1,13 +1,14 @@
 """Answers the requests that need to know what a kernel's names hold."""
 
+import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from lsprotocol import types
-from pygls.capabilities import get_capability
-from pygls.lsp.server import LanguageServer
 
 from pallas_ls.analysis.observation import observe
+from pallas_ls.compiler.proof import Proof
 from pallas_ls.ide.hover import Hover
 from pallas_ls.ide.values.facts import Facts
 from pallas_ls.ide.values.hints import parameter_hints, promotion_hints
@@ -15,13 +16,14 @@ from pallas_ls.ide.values.hover import value_hover
 from pallas_ls.ide.values.lens import lenses
 from pallas_ls.ide.values.navigation import counterparts
 from pallas_ls.ide.values.places import name_span, place_at
+from pallas_ls.server.checker import Checker, Superseded
+from pallas_ls.server.client import Client
+from pallas_ls.server.configuring import Configuring
 from pallas_ls.server.documents import Document
-from pallas_ls.server.positions import Positions
-from pallas_ls.source.syntax import Site
 from pallas_ls.source.text import Span
-from pallas_ls.workspace.workspace import Report, Workspace
 
 logger = logging.getLogger(__name__)
+T = TypeVar("T")
 
 # By the key under `pallasLs.inlayHints`.
 _HINTS = {"parameters": parameter_hints, "promotions": promotion_hints}
@@ -32,38 +34,55 @@ class ValueFeatures:
 
     def __init__(
         self,
-        server: LanguageServer,
-        client: types.ClientCapabilities,
-        positions: Positions,
-        workspace: Workspace,
-        documents: Mapping[str, Document],
-        report: Callable[[Document], Report],
+        client: Client,
+        checker: Checker,
+        settings: Configuring,
+        proofs: Callable[[Document], Sequence[Proof]],
     ) -> None:
-        self._server, self._client, self._positions = server, client, positions
-        self._workspace, self._documents, self._report = workspace, documents, report
-        self._hints = list(_HINTS)
-        self._latest: tuple[Report, Facts | None] | None = None
+        self._client, self._checker, self._settings, self._proofs = (
+            client,
+            checker,
+            settings,
+            proofs,
+        )
+        self._positions = client.positions
+        self._latest: tuple[Document, Facts | None] | None = None
+        checker.release = self._release
 
-    def hover(self, document: Document, offset: int) -> Hover | None:
+    async def hover(self, document: Document, offset: int) -> Hover | None:
+        await self._checker.report(document)
         place = place_at(document.file.module, offset)
-        return value_hover(facts, *place) if place and (facts := self._facts(document)) else None
+        return (
+            await self._ask(document, lambda facts: value_hover(facts, *place)) if place else None
+        )
 
-    def definition(self, params: types.DefinitionParams) -> list[types.Location] | None:
-        document = self._documents.get(params.text_document.uri)
-        if not document or not (facts := self._facts(document)):
-            return None
+    async def definition(
+        self, document: Document, params: types.DefinitionParams
+    ) -> list[types.Location] | None:
         offset = self._positions.offset(document.source, params.position)
-        # A cursor just after a name is on it too.
-        places = (place_at(document.file.module, at) for at in (offset, max(offset - 1, 0)))
-        found = (counterparts(facts, place[0]) for place in places if place)
-        return [self._location(document, site) for site in next(filter(None, found), ())] or None
 
-    def inlay_hints(self, params: types.InlayHintParams) -> list[types.InlayHint]:
-        document = self._documents.get(params.text_document.uri)
-        if not document or not self._hints or not (facts := self._facts(document)):
+        def work(facts: Facts) -> list[types.Location]:
+            # A cursor just after a name is on it too.
+            places = (place_at(document.file.module, at) for at in (offset, max(offset - 1, 0)))
+            found = (counterparts(facts, place[0]) for place in places if place)
+            locate = self._client.replies.location
+            sites = next(filter(None, found), ())
+            return [locate(document, site.module, name_span(site)) for site in sites]
+
+        return await self._ask(document, work) or None
+
+    async def inlay_hints(
+        self, document: Document, params: types.InlayHintParams
+    ) -> list[types.InlayHint]:
+        kinds = self._settings.of(document.file.path).hints
+        if not kinds:
             return []
         within = self._positions.span(document.source, params.range)
-        hints = sorted(hint for kind in self._hints for hint in _HINTS[kind](facts, within))
+        hints = await self._ask(
+            document,
+            lambda facts: sorted(hint for kind in kinds for hint in _HINTS[kind](facts, within)),
+            gives_way=True,
+        )
         return [
             types.InlayHint(
                 self._positions.range(document.source, Span(offset, offset)).start,
@@ -71,66 +90,49 @@ class ValueFeatures:
                 types.InlayHintKind.Type,
                 tooltip=tooltip,
             )
-            for offset, label, tooltip in hints
+            for offset, label, tooltip in hints or ()
             if within.start <= offset <= within.end
         ]
 
-    def code_lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
-        document = self._documents.get(params.text_document.uri)
-        if not document or not (facts := self._facts(document)):
-            return []
-        proved = [
-            (proof.span, proof.sentence.replace("`", "")) for proof in document.verdict.proofs
-        ]
+    async def code_lenses(
+        self, document: Document, _: types.CodeLensParams
+    ) -> list[types.CodeLens]:
+        needs = await self._ask(document, lambda facts: sorted(lenses(facts)), gives_way=True)
+        proved = [(each.span, each.sentence.replace("`", "")) for each in self._proofs(document)]
         return [
             types.CodeLens(self._positions.range(document.source, span), types.Command(title, ""))
-            for span, title in (*sorted(lenses(facts)), *proved)
+            for span, title in (*(needs or ()), *proved)
         ]
 
-    def configure(self, section: object) -> list[str]:
-        """Returns a line on each bad setting."""
-        given = section.get("inlayHints") if isinstance(section, dict) else None
-        if not isinstance(given, dict | None):
-            return [f"pallasLs.inlayHints: set {' or '.join(_HINTS)} within it, not {given!r}"]
-        chosen = given or {}
-        hints = [kind for kind in _HINTS if chosen.get(kind) is not False]
-        if hints != self._hints:
-            self._hints = hints
-            self.refresh()
-        return [
-            f"pallasLs.inlayHints.{key}: "
-            + (f"write true or false, not {value!r}" if key in _HINTS else "unknown setting")
-            for key, value in chosen.items()
-            if key not in _HINTS or not isinstance(value, bool | None)
-        ]
+    async def _ask(
+        self, document: Document, question: Callable[[Facts], T], gives_way: bool = False
+    ) -> T | None:
+        """What the editor asks for unprompted gives way to an edit, after which it asks again."""
+        pause = self._checker.pause_for(document) if gives_way else lambda: None
 
-    def refresh(self) -> None:
-        """The answers changed though the text did not, so the client must be told to ask again."""
-        if not self._documents:
-            return
-        if get_capability(self._client, "workspace.inlay_hint.refresh_support"):
-            self._server.workspace_inlay_hint_refresh(None)
-        if get_capability(self._client, "workspace.code_lens.refresh_support"):
-            self._server.workspace_code_lens_refresh(None)
+        def work() -> T | None:
+            facts = self._facts(document, pause)
+            return question(facts) if facts else None
 
-    def forget(self) -> None:
-        """Before a collection: a trace that survives one grows old, and old garbage stays."""
-        self._latest = None
+        try:
+            return await self._checker.run(work)
+        except Superseded:
+            raise asyncio.CancelledError from None
 
-    def _facts(self, document: Document) -> Facts | None:
-        report = self._report(document)
-        if report.settings is None:
-            return None
-        if self._latest is None or self._latest[0] is not report:
-            self._latest = report, None
+    def _facts(self, document: Document, pause: Callable[[], None]) -> Facts | None:
+        pause()
+        settings = self._checker.report_now(document, pause).settings
+        if settings and (self._latest is None or self._latest[0] is not document):
+            self._latest, facts = None, None
             try:
-                observation = observe(report.file.module, self._workspace.files.import_module)
-                self._latest = report, Facts(observation, report.settings)
+                importer = self._checker.workspace.files.import_module
+                facts = Facts(observe(document.file.module, importer, pause), settings)
             except Exception:
-                logger.exception("could not analyse %s", report.file.path or "an unsaved file")
-        return self._latest[1]
+                logger.exception("could not analyse %s", document.file.path or "an unsaved file")
+            self._latest = document, facts
+        return self._latest[1] if settings and self._latest else None
 
-    def _location(self, document: Document, site: Site) -> types.Location:
-        path = site.module.path
-        uri = path.as_uri() if path and path != document.file.path else document.uri
-        return types.Location(uri, self._positions.range(site.module.source, name_span(site)))
+    def _release(self) -> None:
+        """A trace that survives a collection grows old, and old garbage stays."""
+        if self._latest and self._checker.documents.get(self._latest[0].uri) is not self._latest[0]:
+            self._latest = None

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
@@ -34,26 +34,54 @@ def target_directives(module: Module) -> list[TargetDirective]:
     ]
 
 
+class Ignore(NamedTuple):
+    """With no brackets, it has neither codes nor a span `inside` them, and hides everything."""
+
+    span: Span
+    codes: tuple[str, ...] | None
+    inside: Span | None
+
+
 class Ignores:
     """A file's `ignore` directives. Each covers the statement that it is in or just above."""
 
     def __init__(self, module: Module) -> None:
         self._module = module
-        self._by_row: dict[int, list[re.Match[str]]] = {}
-        for match in _in_comments(module, _IGNORE):
-            self._by_row.setdefault(module.source.position(match.start())[0], []).append(match)
+        self.directives = [
+            Ignore(Span(*match.span()), None, None)
+            if match[1] is None
+            else Ignore(
+                Span(*match.span()), tuple(re.findall(r"[^,\s]+", match[1])), Span(*match.span(1))
+            )
+            for match in _in_comments(module, _IGNORE)
+        ]
+        self._by_row: dict[int, list[Ignore]] = {}
+        for each in self.directives:
+            self._by_row.setdefault(module.source.position(each.span.start)[0], []).append(each)
 
     def cover(self, code: str, offset: int) -> bool:
-        return any(
-            match[1] is None or code in re.split(r"[,\s]+", match[1])
-            for match in self._applying_at(offset)
-        )
+        return any(each.codes is None or code in each.codes for each in self.applying_at(offset))
+
+    def edit_to_remove(self, directive: Ignore, codes: Sequence[str]) -> Edit:
+        """The whole directive goes with its last code, and its row too if nothing else is on it."""
+        kept = [code for code in directive.codes or () if code not in codes]
+        if kept and directive.inside:
+            return Edit(directive.inside, ", ".join(kept))
+        source, (start, end) = self._module.source, directive.span
+        row, column = source.position(start)
+        before, after = source.line(row)[:column], source.line(row)[column + end - start :]
+        if after.strip():  # A reason, or another tool's directive.
+            gap = len(after) - len(after.lstrip())
+            return Edit(Span(start, end + gap), "" if after[gap] == "#" else "# ")
+        if before.strip() or row + 1 == len(source.line_starts):
+            return Edit(Span(start - column + len(before.rstrip()), end + len(after)), "")
+        return Edit(Span(start - column, source.line_starts[row + 1]), "")
 
     def edit_to_cover(self, code: str, offset: int) -> Edit:
-        for match in self._applying_at(offset):
-            if match[1] is not None:
-                codes = match[1].rstrip(", \t")
-                place = Span(match.start(1) + len(codes), match.end(1))
+        for _, _, inside in self.applying_at(offset):
+            if inside:
+                codes = self._module.source[inside].rstrip(", \t")
+                place = Span(inside.start + len(codes), inside.end)
                 return Edit(place, f", {code}" if codes else code)
         text = self._module.source.text
         # The first row end that is in no string and follows no backslash.
@@ -67,14 +95,14 @@ class Ignores:
             start -= 1
         return Edit(Span(start, end), f"  # {_MARK}: ignore[{code}]")
 
-    def _applying_at(self, offset: int) -> list[re.Match[str]]:
+    def applying_at(self, offset: int) -> list[Ignore]:
         if not self._by_row:
             return []
         source = self._module.source
         first, last = (source.position(end)[0] for end in self._statement_at(offset))
         if first and source.line(first - 1).lstrip().startswith("#"):
             first -= 1
-        return [match for row in range(first, last + 1) for match in self._by_row.get(row, ())]
+        return [each for row in range(first, last + 1) for each in self._by_row.get(row, ())]
 
     def _statement_at(self, offset: int) -> Span:
         lines = logical_lines(self._module.source.text, self._module.block_at(offset).start)

@@ -95,7 +95,7 @@ class Compilation:
         verdict = reader.read(outcomes, self._report.findings)
         ignores = Ignores(self.plan.module)
         shown = [
-            finding
+            self._report.file.fitted(finding)
             for finding in verdict.findings
             if self._options.reports(finding.code)
             and not ignores.cover(finding.code, finding.span.start)

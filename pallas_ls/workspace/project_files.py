@@ -3,11 +3,14 @@
 import os
 import re
 import sys
+import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
 from pallas_ls.index.api_paths import JAX_KERNELS
+from pallas_ls.rules.finding import Finding
 from pallas_ls.source.cells import Cells
 from pallas_ls.source.edits import Edit, apply_edits
 from pallas_ls.source.files import FileError, read_source
@@ -33,11 +36,16 @@ class ProjectFile:
     def __init__(self, text: str, path: Path | None, previous: Module | None = None) -> None:
         self.text, self.path, self._previous = text, path, previous
         self.cells: Cells | None = None  # Of a notebook, whose text they make up.
+        self._module: Module | None = None
+        self._parsing = threading.Lock()
 
-    @cached_property
+    @property
     def module(self) -> Module:
-        previous, self._previous = self._previous, None
-        return parse_module(self.text, self.path, previous)
+        with self._parsing:  # Two threads must get the same one.
+            if self._module is None:
+                self._module = parse_module(self.text, self.path, self._previous)
+                self._previous = None
+            return self._module
 
     @cached_property
     def _unparsed_source(self) -> SourceText:
@@ -45,10 +53,10 @@ class ProjectFile:
 
     @property
     def source(self) -> SourceText:
-        return self.module.source if "module" in vars(self) else self._unparsed_source
+        return self._module.source if self._module else self._unparsed_source
 
     def edited(self, text: str) -> "ProjectFile":
-        return ProjectFile(text, self.path, self._previous or vars(self).get("module"))
+        return ProjectFile(text, self.path, self._previous or self._module)
 
     def with_cells(self, cells: Cells) -> "ProjectFile":
         file = self.edited(cells.text)
@@ -59,6 +67,12 @@ class ProjectFile:
         if self.cells:
             return self.with_cells(self.cells.edited(edits))
         return self.edited(apply_edits(self.text, edits))
+
+    def fitted(self, finding: Finding) -> Finding:
+        """Without a fix that would cross a cell's edge, or touch a magic."""
+        if self.cells and finding.fix and not self.cells.can_apply(finding.fix.edits):
+            return replace(finding, fix=None)
+        return finding
 
     @cached_property
     def names_kernel_api(self) -> bool:
@@ -154,8 +168,8 @@ class ProjectFiles:
         return self._namespaces.setdefault(folder, ProjectFile("", Path(marker)))
 
     def _file(self, path: str) -> ProjectFile | None:
-        if path in self._buffers:
-            return self._buffers[path]
+        if buffer := self._buffers.get(path):
+            return buffer
         folder, name = os.path.split(path)
         return self._on_disk(path) if name in self._listing(folder) else None
 

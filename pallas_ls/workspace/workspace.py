@@ -1,20 +1,31 @@
 """A file in, its findings out."""
 
 import logging
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from pallas_ls.analysis.program import evaluate
 from pallas_ls.rules.finding import Finding
 from pallas_ls.rules.registry import run_rules
-from pallas_ls.settings import Settings, Version
-from pallas_ls.source.directives import Ignores
-from pallas_ls.workspace.configuration import Configuration, Problem
-from pallas_ls.workspace.environment import Installation, Pins, default_jax, find_jax
+from pallas_ls.settings import GPUS, TPUS, Settings
+from pallas_ls.source.syntax import Module
+from pallas_ls.workspace.configuration import Configuration, InForce, Problem
+from pallas_ls.workspace.environment import Installation, JaxVersion, Pins, default_jax, find_jax
+from pallas_ls.workspace.ignoring import without_ignored
 from pallas_ls.workspace.options import Options
 from pallas_ls.workspace.project_files import ProjectFile, ProjectFiles, project_root
 
 logger = logging.getLogger(__name__)
+
+
+class Basis(NamedTuple):
+    """What a file is checked against. It has no settings if it has nothing to do with Pallas."""
+
+    settings: Settings | None = None
+    installation: Installation | None = None
+    in_force: InForce | None = None
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,8 @@ class Report:
     settings: Settings | None = None
     findings: list[Finding] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    # The files that the findings rest on.
+    imports: frozenset[Path] = frozenset()
 
 
 class Workspace:
@@ -34,37 +47,53 @@ class Workspace:
         self._pins = Pins()
         self._installations: dict[tuple[Path | None, Path | None], Installation | None] = {}
 
-    def check(self, file: ProjectFile) -> Report:
+    def basis(self, file: ProjectFile) -> Basis:
         if not self.files.reaches_kernel_api(file):
+            return Basis()
+        in_force = self.configuration.in_file(file.module)
+        settings = Settings(in_force.options.target or (), self.jax_version(file, in_force).version)
+        return Basis(settings, self.installation(file), in_force)
+
+    def check(self, file: ProjectFile, pause: Callable[[], None] = lambda: None) -> Report:
+        """`pause` is called often, and may end the check by raising a `BaseException`."""
+        settings, _, in_force = self.basis(file)
+        if settings is None or in_force is None:
             return Report(file)
-        module = file.module
-        options, _, problems = self.configuration.in_file(module)
-        settings = Settings(options.target or (), options.jax_version or self._jax_version(file))
+        module, imports = file.module, set()
+
+        def import_module(importer: Module, name: str, level: int) -> Module | None:
+            imported = self.files.import_module(importer, name, level)
+            if imported and imported.path:
+                imports.add(imported.path)
+            return imported
+
         try:
-            found = run_rules(evaluate(module, self.files.import_module), settings)
+            trace = evaluate(module, import_module, pause=pause)
+            anywhere = replace(settings, targets=(*TPUS, *GPUS))
+            found = without_ignored(
+                module, run_rules(trace, settings, pause), lambda: run_rules(trace, anywhere, pause)
+            )
         except Exception:
             logger.exception("could not analyse %s", file.path or "an unsaved file")
             found = []
-        ignores = Ignores(module)
-        findings = [
-            finding
-            for finding in found
-            if options.reports(finding.code) and not ignores.cover(finding.code, finding.span.start)
-        ]
+        findings = [file.fitted(each) for each in found if in_force.options.reports(each.code)]
         findings.sort(key=lambda finding: (finding.span, finding.code, finding.message))
-        return Report(file, settings, findings, problems)
+        return Report(file, settings, findings, in_force.problems, frozenset(imports))
 
     def installation(self, file: ProjectFile) -> Installation | None:
         folder = file.path.parent if file.path else None
         python = self.configuration.flags.python or self.configuration.editor_for(folder).python
         key = python, project_root(folder) if folder else None
-        if key not in self._installations:
-            self._installations[key] = find_jax(*key)
-        return self._installations[key]
+        known = self._installations
+        if key not in known:
+            known[key] = find_jax(*key)
+        return known[key]
 
     def forget_environments(self) -> None:
-        self._installations.clear()
+        self._installations = {}  # A new one, as another thread may be reading the old.
 
-    def _jax_version(self, file: ProjectFile) -> Version:
+    def jax_version(self, file: ProjectFile, in_force: InForce) -> JaxVersion:
+        if version := in_force.options.jax_version:
+            return JaxVersion(version, in_force.origins["jax_version"])
         project = project_root(file.path.parent) if file.path else None
-        return default_jax(self.installation(file), self._pins, project).version
+        return default_jax(self.installation(file), self._pins, project)

@@ -59,7 +59,7 @@ def test_malformed_messages_are_answered_and_survived(start):
 def test_a_stray_print_goes_to_stderr(start, capfd):
     program = (
         "from pallas_ls.cli.main import main; from pallas_ls.server.session import Session;"
-        "Session._configure = lambda *_: print('stray', flush=True); main([])"
+        "Session._settings_changed = lambda *_: print('stray', flush=True); main([])"
     )
     start([sys.executable, "-c", program])
     assert capfd.readouterr().err == "stray\n"

@@ -80,7 +80,8 @@ class Editor:
         return types.Position(len(rows) - 1, len(rows[-1].encode(codec)) // unit)
 
     def offset(self, position):
-        return next(i for i in range(len(self.text) + 1) if self.position(i) == position)
+        places = (i for i in range(len(self.text) + 1) if self.text[i - 1 : i + 1] != "\r\n")
+        return next(i for i in places if self.position(i) == position)
 
     def text_at(self, place):
         return self.text[self.offset(place.start) : self.offset(place.end)]

@@ -90,6 +90,6 @@ def test_reaching_pallas(tmp_path, text, reaches):
 
 
 def test_a_failed_analysis_is_logged_and_gives_no_findings(monkeypatch, logged_errors):
-    monkeypatch.setattr(workspace, "evaluate", lambda *_: 1 / 0)
+    monkeypatch.setattr(workspace, "evaluate", lambda *_, **__: 1 / 0)
     assert workspace.Workspace().check(ProjectFile(FAULTY, None)).findings == []
     assert "ZeroDivisionError" in logged_errors.pop()

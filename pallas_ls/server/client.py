@@ -1,0 +1,36 @@
+"""The editor at the other end: what it understands, and how to tell it something."""
+
+from typing import Any
+
+from lsprotocol import types
+from pygls.capabilities import get_capability
+from pygls.lsp.server import LanguageServer
+
+from pallas_ls.server.positions import Positions
+from pallas_ls.server.replies import Replies
+
+
+class Client:
+    def __init__(self, server: LanguageServer, capabilities: types.ClientCapabilities) -> None:
+        self.server, self.capabilities = server, capabilities
+        self.positions = Positions(server.workspace.position_encoding or "utf-16")
+        self.replies = Replies(capabilities, self.positions)
+        self._warned: set[str] = set()
+
+    def supports(self, capability: str) -> Any:
+        return get_capability(self.capabilities, capability)
+
+    def show(self, message: str, kind: types.MessageType) -> None:
+        self.server.window_show_message(types.ShowMessageParams(kind, f"pallas-ls: {message}"))
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self.show(message, types.MessageType.Warning)
+
+    def refresh_hints_and_lenses(self) -> None:
+        """The answers changed though the text did not, so the editor must ask again."""
+        if self.supports("workspace.inlay_hint.refresh_support"):
+            self.server.workspace_inlay_hint_refresh(None)
+        if self.supports("workspace.code_lens.refresh_support"):
+            self.server.workspace_code_lens_refresh(None)

@@ -1,0 +1,61 @@
+"""Answers requests for quick fixes, for a drafted example, and for every safe fix at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lsprotocol import types
+
+from pallas_ls.ide.actions import Action, Kind, example_drafts, fix_all, quick_fixes
+from pallas_ls.rules.finding import Finding
+from pallas_ls.server.checker import Checker
+from pallas_ls.server.client import Client
+from pallas_ls.server.documents import Document
+from pallas_ls.server.replies import SOURCE
+
+OPTIONS = types.CodeActionOptions([kind.value for kind in Kind])
+
+
+@dataclass
+class CodeActions:
+    client: Client
+    checker: Checker
+    findings: Callable[[Document], list[Finding]]
+
+    async def at(
+        self, document: Document, params: types.CodeActionParams
+    ) -> list[types.CodeAction]:
+        report = await self.checker.report(document)
+        if report.settings is None:
+            return []
+        positions, only = self.client.positions, params.context.only
+        start, end = positions.span(document.source, params.range)
+        # Neovim asks at the cursor, and names the diagnostics that it means.
+        named = {
+            (diagnostic.code, positions.span(document.source, diagnostic.range))
+            for diagnostic in params.context.diagnostics
+            if diagnostic.source == SOURCE
+        }
+        findings = [
+            finding
+            for finding in self.findings(document)
+            if (finding.span.start <= end and start <= finding.span.end)
+            or (finding.code, finding.span) in named
+        ]
+
+        def is_wanted(kind: Kind) -> bool:
+            if not only:
+                return kind not in (Kind.FIX_ALL, Kind.FIX_ALL_CELLS)
+            return any(f"{kind}.".startswith(f"{asked}.") or not asked for asked in only)
+
+        def work() -> list[Action]:
+            module = document.file.module
+            actions = quick_fixes(module, findings)
+            if is_wanted(Kind.QUICK_FIX) or is_wanted(Kind.REWRITE):
+                actions = [*example_drafts(module, start, findings), *actions]
+            for kind in filter(is_wanted, (Kind.FIX_ALL, Kind.FIX_ALL_CELLS)):
+                actions += fix_all(report, self.checker.workspace.check, kind)
+            return sorted(actions, key=lambda action: action.finding is None)
+
+        actions = await self.checker.run(work)
+        reply = self.client.replies.code_action
+        return [reply(document, action) for action in actions if is_wanted(action.kind)]

@@ -1,0 +1,76 @@
+"""Gets the editor's settings, for the workspace and for each of its folders."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from pallas_ls.server.client import Client
+from pallas_ls.server.documents import path_of
+from pallas_ls.server.editor_settings import SECTION, EditorSettings, editor_settings, section_of
+
+
+class Configuring:
+    """`changed` is called whenever `overall` or `by_folder` has."""
+
+    def __init__(
+        self, client: Client, params: types.InitializeParams, changed: Callable[[], None]
+    ) -> None:
+        self._client, self._changed = client, changed
+        root = client.server.workspace.root_path
+        self.root = Path(root) if root else None
+        self._folders = [folder.uri for folder in params.workspace_folders or ()]
+        options = params.initialization_options
+        self._initial = section_of(options) or options
+        self._questions = 0
+        self.overall = self._read(None, self.root)
+        self.by_folder: dict[Path, EditorSettings] = {}
+
+    def of(self, file: Path | None) -> EditorSettings:
+        folders = (self.by_folder.get(folder) for folder in (file.parents if file else ()))
+        return next(filter(None, folders), self.overall)
+
+    async def did_change_configuration(self, params: types.DidChangeConfigurationParams) -> None:
+        section = section_of(params.settings)
+        if section is not None:
+            self._questions += 1
+            self._apply(section, [(uri, section) for uri in self._folders])
+        if section is None or len(self._folders) > 1:
+            await self.ask(section)
+
+    async def did_change_folders(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
+        removed = {folder.uri for folder in params.event.removed}
+        self._folders = [uri for uri in self._folders if uri not in removed]
+        self._folders += [folder.uri for folder in params.event.added]
+        await self.ask()
+
+    async def ask(self, pushed: object = None) -> None:
+        if not self._client.supports("workspace.configuration"):
+            return
+        self._questions = number = self._questions + 1
+        folders = list(self._folders)
+        items = [types.ConfigurationItem(scope, SECTION) for scope in (None, *folders)]
+        try:
+            ask = self._client.server.workspace_configuration_async
+            answers = await ask(types.ConfigurationParams(items))
+        except JsonRpcException:
+            return  # The client has none.
+        overall, *sections = answers or [None]
+        overall = overall or pushed
+        if number == self._questions:  # Else a newer answer is on its way.
+            self._apply(overall, zip(folders, (each or overall for each in sections), strict=False))
+
+    def _apply(self, overall: object, sections: Iterable[tuple[str, object]]) -> None:
+        old = self.overall, self.by_folder
+        self.overall = self._read(overall, self.root)
+        paths = ((path_of(uri), section) for uri, section in sections)
+        self.by_folder = {path: self._read(section, path) for path, section in paths if path}
+        if (self.overall, self.by_folder) != old:
+            self._changed()
+
+    def _read(self, section: object, root: Path | None) -> EditorSettings:
+        settings = editor_settings(section or self._initial, root)
+        for mistake in settings.mistakes:
+            self._client.warn_once(mistake)
+        return settings

@@ -1,0 +1,55 @@
+"""Applies a file's `ignore` directives, and points out those that hide nothing."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from pallas_ls.rules.finding import Finding, Fix, Severity
+from pallas_ls.rules.registry import CODES
+from pallas_ls.settings import COMPILE_CODES, UNUSED_IGNORE, nearest_name
+from pallas_ls.source.directives import Ignore, Ignores
+from pallas_ls.source.syntax import Module
+
+
+def without_ignored(
+    module: Module, found: Sequence[Finding], elsewhere: Callable[[], Sequence[Finding]]
+) -> list[Finding]:
+    """`elsewhere` gives the findings on every chip, since CI may check a target that you do not."""
+    ignores = Ignores(module)
+    idle = _idle(ignores, found)
+    if idle:
+        idle = _idle(ignores, [*found, *elsewhere()])
+    kept = [each for each in found if not ignores.cover(each.code, each.span.start)]
+    return [*kept, *_hints(ignores, idle)]
+
+
+def _idle(ignores: Ignores, found: Sequence[Finding]) -> dict[Ignore, list[str]]:
+    """The codes of each directive that hide nothing; none, for a bare one."""
+    hidden: dict[Ignore, set[str]] = {directive: set() for directive in ignores.directives}
+    for finding in found if hidden else ():
+        for directive in ignores.applying_at(finding.span.start):
+            hidden[directive].add(finding.code)
+    idle = {}
+    for directive, codes in hidden.items():
+        # The compile check may not have run, so nothing is known of its findings.
+        unused = [code for code in directive.codes or () if code not in {*codes, *COMPILE_CODES}]
+        is_idle = unused or (not directive.codes and not codes)
+        if is_idle and UNUSED_IGNORE not in (directive.codes or ()):
+            idle[directive] = unused
+    return idle
+
+
+def _hints(ignores: Ignores, idle: dict[Ignore, list[str]]) -> Iterator[Finding]:
+    for directive, unused in idle.items():
+        message = " ".join(map(_why, unused)) or "No rule reports anything here."
+        # Unsafe, as another release of JAX may still need it.
+        fix = Fix("Remove the unused `ignore`", (ignores.edit_to_remove(directive, unused),))
+        is_typo = any(code not in CODES for code in unused)
+        yield Finding(
+            UNUSED_IGNORE, Severity.HINT, message, directive.span, "", fix=None if is_typo else fix
+        )
+
+
+def _why(code: str) -> str:
+    if code in CODES:
+        return f"`{code}` reports nothing here."
+    nearest = nearest_name(code, [*CODES, *COMPILE_CODES])
+    return f"No rule has the code `{code}`." + (f" Did you mean `{nearest}`?" if nearest else "")
