@@ -1,7 +1,7 @@
 """Works out the options in force for a file."""
 
-import tomllib
-from dataclasses import fields, replace
+import os
+from dataclasses import fields
 from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
@@ -12,19 +12,9 @@ from pallas_ls.source.syntax import Module
 from pallas_ls.source.text import Span
 from pallas_ls.workspace.file_cache import FileCache
 from pallas_ls.workspace.options import Options, read_options
+from pallas_ls.workspace.pyproject import OPTION_KEYS, Pyproject, read_pyproject
 
 FROM_DIRECTIVE, FROM_EDITOR = "a directive in the file", "the editor's settings"
-_PROJECT_KEYS = {
-    "target": "target",
-    "jax-version": "jax_version",
-    "select": "select",
-    "ignore": "ignore",
-    "records": "records",
-    "compile-time-limit": "compile_time_limit",
-    "compile-memory-limit": "compile_memory_limit",
-    "compile-init": "compile_init",
-}
-_ONLY_FOR_THE_USER = {"compile", "compile-on-save", "compile-python", "python"}
 
 
 class Problem(NamedTuple):
@@ -57,16 +47,16 @@ class Configuration:
         targets: list[str] = []
         for names, span in target_directives(module):
             try:
-                read_options({"target": names}, _PROJECT_KEYS)
+                read_options({"target": names}, OPTION_KEYS)
                 targets.append(names)
             except SettingsError as error:
                 problems.append(Problem(str(error), span))
-        directives = read_options({"target": targets}, _PROJECT_KEYS)
-        return self._merge(module.path and module.path.parent, directives, problems)
+        directives = read_options({"target": targets}, OPTION_KEYS)
+        return self._merge(module.path, False, directives, problems)
 
     def in_folder(self, folder: Path | None) -> InForce:
         """For a file of the folder that has no directives."""
-        return self._merge(folder, Options(), [])
+        return self._merge(folder, True, Options(), [])
 
     def records_folder(self, inside: Path | None) -> tuple[Path | None, list[str]]:
         """The team's records for the files of a folder, and what is wrong with its settings."""
@@ -77,17 +67,36 @@ class Configuration:
         roots = (folder, *folder.parents) if folder and self.editor_in else ()
         return next((self.editor_in[root] for root in roots if root in self.editor_in), self.editor)
 
-    def _merge(self, folder: Path | None, directives: Options, problems: list[Problem]) -> InForce:
+    def pyproject_for(self, folder: Path | None) -> Pyproject | Problem | None:
+        """The nearest that has a table for us."""
+        folders = (folder, *folder.parents) if folder else ()
+        return next(
+            filter(None, (self._pyprojects.get(f / "pyproject.toml") for f in folders)), None
+        )
+
+    def is_excluded(self, path: Path) -> bool:
+        """Whether an `exclude` setting takes in this absolute path, or a folder above it."""
+        folder: Path | None = path.parent
+        while isinstance(found := self.pyproject_for(folder), Pyproject):
+            if found.exclude.cover(path, os.path.isdir(path)):
+                return True
+            # An outer project has a say only on the inner one as a whole.
+            path = found.path.parent
+            folder = path.parent if path.parents else None
+        return False
+
+    def _merge(
+        self, path: Path | None, is_folder: bool, directives: Options, problems: list[Problem]
+    ) -> InForce:
+        folder = path if is_folder else path and path.parent
         sources = {"a flag": self.flags, FROM_DIRECTIVE: directives}
-        for each in (folder, *folder.parents) if folder else ():
-            path = each / "pyproject.toml"
-            found = self._pyprojects.get(path)
-            if isinstance(found, Problem):
-                problems = [*problems, found]
-            elif found:
-                sources[str(path)] = found
-            if found is not None:
-                break
+        found = self.pyproject_for(folder)
+        if isinstance(found, Problem):
+            problems = [*problems, found]
+        elif found and path:
+            if own := found.target_for(path, is_folder):
+                sources[f"{own.pattern!r} in {found.path}"] = Options(target=own.target)
+            sources[str(found.path)] = found.options
         sources[FROM_EDITOR] = self.editor_for(folder)
         origins = {
             field.name: origin
@@ -98,24 +107,8 @@ class Configuration:
         return InForce(reduce(Options.over, sources.values()), origins, problems)
 
 
-def _read_pyproject(path: Path) -> Options | Problem | None:
-    """None if it has no section for us."""
+def _read_pyproject(path: Path) -> Pyproject | Problem | None:
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        if "pallas-ls" not in text:
-            return None
-        tools = tomllib.loads(text).get("tool")
-        section = tools.get("pallas-ls") if isinstance(tools, dict) else None
-        if section is None:
-            return None
-        if not isinstance(section, dict):
-            raise SettingsError("tool.pallas-ls must be a table")
-        if refused := sorted(_ONLY_FOR_THE_USER & section.keys()):
-            raise SettingsError(
-                f"unknown setting {refused[0]!r}; only you turn the compile check on and"
-                " choose its Python, with a flag or in your editor's own settings"
-            )
-        options = read_options(section, _PROJECT_KEYS)
-        return replace(options, records=options.records and path.parent / options.records)
-    except (OSError, UnicodeError, tomllib.TOMLDecodeError, SettingsError) as error:
-        return Problem(f"{path}: {error}")
+        return read_pyproject(path)
+    except SettingsError as error:
+        return Problem(str(error))

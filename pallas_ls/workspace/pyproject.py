@@ -1,0 +1,101 @@
+"""The `[tool.pallas-ls]` table of a `pyproject.toml`."""
+
+import tomllib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from pallas_ls.settings import SettingsError
+from pallas_ls.workspace.options import Options, read_options, require_known
+from pallas_ls.workspace.path_patterns import PathPatterns
+
+EXCLUDE, PER_PATH_TARGET = "exclude", "per-path-target"
+OPTION_KEYS = {
+    "target": "target",
+    "jax-version": "jax_version",
+    "select": "select",
+    "ignore": "ignore",
+    "records": "records",
+    "compile-time-limit": "compile_time_limit",
+    "compile-memory-limit": "compile_memory_limit",
+    "compile-init": "compile_init",
+}
+KEYS = (*OPTION_KEYS, EXCLUDE, PER_PATH_TARGET)
+_ONLY_FOR_THE_USER = {"compile", "compile-on-save", "compile-python", "python"}
+
+
+class PathTarget(NamedTuple):
+    pattern: str
+    paths: PathPatterns
+    target: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Pyproject:
+    path: Path
+    options: Options
+    exclude: PathPatterns
+    path_targets: tuple[PathTarget, ...]
+
+    def target_for(self, path: Path, is_folder: bool) -> PathTarget | None:
+        """The last that covers the path."""
+        return next((t for t in self.path_targets[::-1] if t.paths.cover(path, is_folder)), None)
+
+
+def read_pyproject(path: Path) -> Pyproject | None:
+    """None if it has no table for us. A `SettingsError` names the file."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        tools = tomllib.loads(text).get("tool") if "pallas-ls" in text else None
+        table = tools.get("pallas-ls") if isinstance(tools, dict) else None
+        return None if table is None else _read_table(path, table)
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError, SettingsError) as error:
+        raise SettingsError(f"{path}: {error}") from error
+
+
+def _read_table(path: Path, table: object) -> Pyproject:
+    if not isinstance(table, dict):
+        raise SettingsError("tool.pallas-ls must be a table")
+    if refused := sorted(_ONLY_FOR_THE_USER & table.keys()):
+        raise SettingsError(
+            f"unknown setting {refused[0]!r}; only you turn the compile check on and"
+            " choose its Python, with a flag or in your editor's own settings"
+        )
+    for key in table:
+        require_known("setting", key, KEYS)
+    options = read_options({key: table[key] for key in table if key in OPTION_KEYS}, OPTION_KEYS)
+    return Pyproject(
+        path,
+        replace(options, records=options.records and path.parent / options.records),
+        _patterns(EXCLUDE, path.parent, table.get(EXCLUDE, [])),
+        _path_targets(path.parent, table.get(PER_PATH_TARGET, {})),
+    )
+
+
+def _patterns(key: str, base: Path, lines: object) -> PathPatterns:
+    if not (isinstance(lines, list) and all(isinstance(line, str) for line in lines)):
+        raise SettingsError(f'{key} takes a list of patterns, such as ["vendor"], not {lines!r}')
+    # To git, `./a` matches nothing; here it can only mean `/a`.
+    patterns = PathPatterns(base, [line[1:] if line.startswith("./") else line for line in lines])
+    if patterns.invalid:
+        raise SettingsError(f"{patterns.invalid[0]!r} in {key} is not a valid pattern")
+    return patterns
+
+
+def _path_targets(base: Path, table: object) -> tuple[PathTarget, ...]:
+    if not isinstance(table, dict):
+        example = '{ "kernels/gpu" = "H100" }'
+        raise SettingsError(f"{PER_PATH_TARGET} takes a table, such as {example}, not {table!r}")
+    return tuple(_path_target(base, pattern, names) for pattern, names in table.items())
+
+
+def _path_target(base: Path, pattern: str, names: object) -> PathTarget:
+    key = f"{pattern!r} in {PER_PATH_TARGET}"
+    if isinstance(names, dict):  # TOML reads the bare key `a.py` as a table.
+        raise SettingsError(f"{key} is a table; put a pattern that has a dot in quotes")
+    if pattern.startswith("!"):
+        raise SettingsError(f"{key} cannot be negated; a later pattern overrides an earlier one")
+    target = read_options({key: names}, {key: "target"}).target
+    if not target:
+        raise SettingsError(f"{key} names no target")
+    return PathTarget(pattern, _patterns(PER_PATH_TARGET, base, [pattern]), target)
