@@ -22,11 +22,16 @@ class SourceFile:
     encoding: str
     data: bytes
 
+    def encoded(self, text: str) -> bytes:
+        try:
+            return text.encode(self.encoding)
+        except UnicodeError as error:
+            raise FileError(f"not fixed: {error}") from error
+
     def replace_text(self, text: str) -> None:
         """All or nothing."""
-        target, temporary = self.path.resolve(), None
+        data, target, temporary = self.encoded(text), self.path.resolve(), None
         try:
-            data = text.encode(self.encoding)
             if not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
                 raise FileError("not fixed: the file is read-only")
             descriptor, temporary = tempfile.mkstemp(prefix=".pallas-ls-", dir=target.parent)
@@ -38,20 +43,25 @@ class SourceFile:
             if target.read_bytes() != self.data:
                 raise FileError("not fixed: the file changed while it was being checked")
             os.replace(temporary, target)
-        except (OSError, UnicodeError) as error:
+        except OSError as error:
             raise FileError(f"not fixed: {_reason(error)}") from error
         finally:
             if temporary:
                 Path(temporary).unlink(missing_ok=True)
 
 
-def read_source(path: Path) -> SourceFile:
+def read_bytes(path: Path) -> bytes:
     try:
-        data = path.read_bytes()
-        encoding, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
-        text = data.decode(encoding)
+        return path.read_bytes()
     except OSError as error:
         raise FileError(_reason(error)) from error
+
+
+def read_source(path: Path) -> SourceFile:
+    data = read_bytes(path)
+    try:
+        encoding, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
+        text = data.decode(encoding)
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise FileError(f"cannot be decoded as Python source: {error}") from error
     if "\0" in text:
