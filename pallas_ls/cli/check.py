@@ -1,148 +1,86 @@
-"""`pallas-ls check`."""
+"""`pallas-ls check`: its flags, what it prints and its exit status."""
 
 import argparse
 import sys
-from collections import Counter
+from collections.abc import Collection
+from contextlib import closing
 from pathlib import Path
 
 from pallas_ls.cli import compiling
-from pallas_ls.cli.console import BAD_INPUT, CLEAN, FINDINGS, complain, counted
-from pallas_ls.cli.discovery import python_files, shown
-from pallas_ls.cli.formats import FORMATS, Found
+from pallas_ls.cli.batch import Batch
+from pallas_ls.cli.checker import Checker, Outcome, Request
+from pallas_ls.cli.console import BAD_INPUT, CLEAN, FINDINGS, complain, printable
+from pallas_ls.cli.diff import patch_of, print_patch
+from pallas_ls.cli.discovery import Discovery
+from pallas_ls.cli.flags import add_settings, read_flags
+from pallas_ls.cli.formats import FOR_PEOPLE, FORMATS
+from pallas_ls.cli.summary import diff_summary, summary
 from pallas_ls.rules.finding import Severity
 from pallas_ls.settings import SettingsError
-from pallas_ls.source.files import FileError, SourceFile, read_source
-from pallas_ls.source.text import Span
-from pallas_ls.workspace.fixing import fixes_in, settle
 from pallas_ls.workspace.memory import collect_garbage_rarely
-from pallas_ls.workspace.options import read_options
-from pallas_ls.workspace.project_files import ProjectFile
-from pallas_ls.workspace.workspace import Report, Workspace
-
-_SETTINGS = ("target", "jax_version", "python", "select", "ignore")
-_FLAGS = {name: name for name in (*_SETTINGS, *compiling.SETTINGS)}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="*", type=Path, metavar="PATH", help="files and folders (default: .)")
-    add("--target", action="append", metavar="T", help="a chip or family: tpu-v6e, H100, tpu, ...")
-    add("--jax-version", metavar="V", help="the JAX to check against (default: the installed one)")
-    add("--python", metavar="PATH", help="the interpreter or environment that holds your JAX")
-    add("--select", action="append", metavar="CODES", help="report only these rules")
-    add("--ignore", action="append", metavar="CODES", help="do not report these rules")
+    add_settings(parser)
     add("--fix", action="store_true", help="apply the fixes that keep the program's meaning")
-    add("--unsafe-fixes", action="store_true", help="with --fix, also those that change numbers")
+    add("--diff", action="store_true", help="print the fixes as a patch, and write nothing")
+    add("--unsafe-fixes", action="store_true", help="also the fixes that change numbers or memory")
     add("--format", choices=FORMATS, default="full", help="the output format (default: full)")
+    add("--force-exclude", action="store_true", help="apply `exclude` to the named paths too")
     compiling.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     try:
-        flags = read_options({name: getattr(args, name) for name in _FLAGS}, _FLAGS)
+        flags = read_flags(args, *compiling.SETTINGS)
     except SettingsError as error:
         complain(str(error))
         return BAD_INPUT
     collect_garbage_rarely()
-    workspace = Workspace(flags)
-    compiler = compiling.Compiler(workspace, args.paths) if args.compile else None
-    checker = _Checker(workspace, compiler, args.fix, args.unsafe_fixes)
-    try:
-        for path in python_files(args.paths or [Path()], checker.refuse_folder):
-            checker.check(path)
-    finally:
-        if compiler:
-            compiler.close()
-    sys.stdout.write(FORMATS[args.format](checker.results))
-    if compiler:
-        print(compiler.account(), end="", file=sys.stdout if args.format == "full" else sys.stderr)
-    if args.format == "full" and (checker.checked or not checker.refusals):
-        print(checker.summary())
-    if checker.refusals or (compiler and compiler.is_unusable):
-        return BAD_INPUT
-    serious = any(found.finding.severity != Severity.HINT for found in checker.results)
-    return FINDINGS if serious else CLEAN
+    checker = Checker(Request(flags, args.fix or args.diff, args.unsafe_fixes, args.diff), {})
+    discovery = Discovery(checker.workspace.configuration)
+    batch = Batch(checker, discovery.files(args.paths or [Path()], args.force_exclude))
+    problems, account = discovery.problems, ""
+    if args.compile:
+        with closing(compiling.Compiler(checker.workspace, args.paths)) as compiler:
+            batch.run(compiler)
+        problems, account = [*problems, *filter(None, [compiler.failure])], compiler.account()
+    else:
+        batch.run(None)
+
+    outcomes = batch.outcomes.values()
+    has_failed = _print_trouble(problems, outcomes)
+    results = [result for outcome in outcomes for result in outcome.results]
+    if args.diff:
+        changed = _print_patches(checker)
+        print(account + diff_summary(changed, results, batch.fixes), file=sys.stderr)
+        return BAD_INPUT if has_failed else FINDINGS if changed else CLEAN
+    sys.stdout.write(FORMATS[args.format](results))
+    print(account, end="", file=sys.stdout if args.format == "full" else sys.stderr)
+    checked = sum(outcome.is_checked for outcome in outcomes)
+    if args.format in FOR_PEOPLE and (checked or not has_failed):
+        print(summary(checked, results, batch.fixes))
+    is_serious = any(result.severity != Severity.HINT for result in results)
+    return BAD_INPUT if has_failed else FINDINGS if is_serious else CLEAN
 
 
-class _Checker:
-    def __init__(
-        self, workspace: Workspace, compiler: compiling.Compiler | None, fix: bool, unsafe: bool
-    ) -> None:
-        self._workspace, self._compiler, self._fix, self._unsafe = workspace, compiler, fix, unsafe
-        self._fixed = 0
-        self.checked = 0
-        self.results: list[Found] = []
-        self.refusals: set[str] = set()
-
-    def check(self, path: Path) -> None:
-        try:
-            if path.suffix == ".ipynb":
-                raise FileError("notebooks are not supported")
-            saved = read_source(path)
-        except FileError as error:
-            self._refuse(f"{shown(path)}: {error}")
-            return
-        report = self._report(ProjectFile(saved.text, path))
-        for message, span in report.problems:
-            self._refuse(f"{_row_of(report, span)}: {message}" if span else message)
-        if report.problems:
-            return  # Its findings would be for targets that the user did not mean.
-        self.checked += 1
-        if report.settings is None:
-            return
-        if broken := report.file.module.broken:
-            python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
-            skipped = f"skipped {counted(len(broken), 'statement')} that {python} cannot parse"
-            unfixed = self._fix and fixes_in(report, self._unsafe)
-            complain(f"{_row_of(report, broken[0])}: {skipped}{'; not fixed' if unfixed else ''}")
-        elif self._fix:
-            report = self._apply_fixes(saved, report)
-        source = report.file.module.source
-        self.results += [Found(shown(path), source, finding) for finding in report.findings]
-
-    def refuse_folder(self, error: OSError) -> None:
-        self._refuse(f"{error.filename}: {error.strerror}")
-
-    def summary(self) -> str:
-        findings = [found.finding for found in self.results]
-        counts = Counter(finding.severity for finding in findings)
-        found = ", ".join(counted(counts[kind], kind) for kind in Severity if counts[kind])
-        sentences = [f"Checked {counted(self.checked, 'file')}: {found or 'nothing found'}."]
-        if self._fixed:
-            sentences.append(f"Applied {counted(self._fixed, 'fix')}.")
-        if fixes := [finding.fix for finding in findings if finding.fix]:
-            flags = "--fix" if all(fix.safe for fix in fixes) else "--fix --unsafe-fixes"
-            sentences.append(f"{len(fixes)} can be fixed with `{flags}`.")
-        return " ".join(sentences)
-
-    def _report(self, file: ProjectFile) -> Report:
-        self._workspace.files.open(file)
-        try:
-            report = self._workspace.check(file)
-            # The rules' fixes come first: they cost no compiler.
-            is_settled = not (self._fix and fixes_in(report, self._unsafe))
-            return self._compiler.check(report) if self._compiler and is_settled else report
-        finally:
-            self._workspace.files.close(file)
-
-    def _apply_fixes(self, saved: SourceFile, report: Report) -> Report:
-        fixed = settle(report, self._report, self._unsafe)
-        if fixed.fixes:
-            try:
-                saved.replace_text(fixed.report.file.text)
-            except FileError as error:
-                self._refuse(f"{shown(saved.path)}: {error}")
-                return report
-            self._workspace.files.refresh()
-            self._fixed += fixed.fixes
-        return fixed.report
-
-    def _refuse(self, message: str) -> None:
-        if message not in self.refusals:
-            self.refusals.add(message)
-            complain(message)
+def _print_trouble(problems: list[str], outcomes: Collection[Outcome]) -> bool:
+    """Whether any of it is a failure."""
+    lines = [*problems, *(line for each in outcomes for line in (*each.refusals, *each.notes))]
+    for line in dict.fromkeys(lines):
+        complain(line)
+    for crash in dict.fromkeys(crash for each in outcomes for crash in each.crashes):
+        first, *traceback = crash.split("\n")
+        complain(f"internal error, so findings may be missing: {first}")
+        sys.stderr.writelines(f"{printable(row)}\n" for row in traceback)
+    return bool(problems) or any(each.refusals or each.crashes for each in outcomes)
 
 
-def _row_of(report: Report, span: Span) -> str:
-    module = report.file.module
-    return f"{shown(module.path or Path())}:{module.source.position(span.start)[0] + 1}"
+def _print_patches(checker: Checker) -> int:
+    """How many files would change."""
+    for path, saved in checker.originals.items():
+        new = saved.file.encoded(saved.text_with(checker.drafts[path]))
+        print_patch(patch_of(path, saved.file.data, new))
+    return len(checker.originals)

@@ -6,11 +6,14 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
-from pallas_ls.cli.console import complain, printable
-from pallas_ls.cli.discovery import shown
+from pallas_ls.cli.console import printable, shown
+from pallas_ls.cli.results import Locator
+from pallas_ls.compiler.proof import written
 from pallas_ls.compiler.supervisor import Limits, Supervisor
-from pallas_ls.compiler.verdict import merged
+from pallas_ls.compiler.verdict import Verdict, merged
+from pallas_ls.source.text import Span
 from pallas_ls.workspace.compiling import CannotCompile, Compilation
+from pallas_ls.workspace.project_files import ProjectFile
 from pallas_ls.workspace.workspace import Report, Workspace
 
 SETTINGS = ("compile_time_limit", "compile_memory_limit", "compile_init")
@@ -44,12 +47,12 @@ class Compiler:
         self._named = {Path(os.path.abspath(path)) for path in paths if os.path.isfile(path)}
         self._has_several = len(paths) != 1 or not self._named
         self._accounts: dict[str, list[str]] = {}
-        self.is_unusable = False
+        self.failure = ""  # Why no file can be compiled.
 
-    def check(self, report: Report) -> Report:
+    def check(self, report: Report, locator: Locator) -> Report:
         """The report, with the compiler's findings among its own."""
         path = report.file.path
-        if self.is_unusable or report.settings is None or report.problems or path is None:
+        if self.failure or report.settings is None or report.problems or path is None:
             return report
         compilation = Compilation(self._workspace, report, self._python)
         if not (compilation.plan.has_kernels or path in self._named):
@@ -58,14 +61,12 @@ class Compiler:
             outcomes = compilation.run(self._supervisor, threading.Event(), self._has_several)
             verdict = compilation.verdict(outcomes)
         except CannotCompile as error:
-            complain(str(error))
-            self.is_unusable = True
+            self.failure = str(error)
             return report
-        row = report.file.source.position
         self._accounts[shown(path)] = [
             f"{shown(path)}: {verdict.headline}",
-            *(f"  line {row(p.span.start)[0] + 1}: {p.sentence}" for p in verdict.proofs),
-            *(f"  {note}" for note in verdict.notes),
+            *(f"  {_line(locator, proof.span)}: {proof.sentence}" for proof in verdict.proofs),
+            *(f"  {note}" for note in _notes(verdict, report.file, locator)),
         ]
         return replace(report, findings=merged(report.findings, verdict.findings))
 
@@ -80,3 +81,22 @@ class Compiler:
     @property
     def _python(self) -> Path | None:
         return self._workspace.configuration.flags.python
+
+
+def _line(locator: Locator, span: Span) -> str:
+    place = locator.place(span)
+    return f"{f'cell {place.cell}, ' if place.cell else ''}line {place.start.row}"
+
+
+def _notes(verdict: Verdict, file: ProjectFile, locator: Locator) -> list[str]:
+    """The verdict counts the lines that nothing reached through all of a notebook's cells."""
+    if not (file.cells and verdict.unreached):
+        return verdict.notes
+    runs = []
+    for run in verdict.unreached:
+        start = file.source.line_starts[run[0] - 1]
+        place = locator.place(Span(start, start))
+        rows = range(place.start.row, place.start.row + len(run))
+        runs.append(f"{written([rows])} of cell {place.cell}")
+    joined = f": {written(verdict.unreached)}."
+    return [note.replace(joined, f": {', '.join(runs)}.") for note in verdict.notes]

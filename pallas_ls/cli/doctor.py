@@ -9,12 +9,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from pallas_ls.cli.console import BAD_INPUT, CLEAN, complain, printable
-from pallas_ls.cli.discovery import shown
+from pallas_ls.cli.console import BAD_INPUT, CLEAN, complain, printable, shown
+from pallas_ls.cli.flags import add_settings, read_flags
+from pallas_ls.cli.results import Locator
+from pallas_ls.cli.saved import file_of, read_saved
 from pallas_ls.compiler.supervisor import Limits
 from pallas_ls.settings import OLDEST_JAX_TO_COMPILE, SettingsError, dotted
-from pallas_ls.source.files import FileError, read_source
-from pallas_ls.source.parsing import parse_module
+from pallas_ls.source.files import FileError
 from pallas_ls.workspace.configuration import Configuration, InForce, Problem
 from pallas_ls.workspace.environment import JaxVersion, Pins, default_jax, find_jax
 from pallas_ls.workspace.interpreter import (
@@ -24,12 +25,12 @@ from pallas_ls.workspace.interpreter import (
     install_command,
     project_environment_advice,
 )
-from pallas_ls.workspace.options import read_options
 from pallas_ls.workspace.packages import Environment
 from pallas_ls.workspace.project_files import project_root
+from pallas_ls.workspace.pyproject import EXCLUDE, PER_PATH_TARGET, Pyproject
 
-_FLAGS = {name: name for name in ("target", "jax_version", "python", "select", "ignore")}
 _PACKAGES = ("jax", "jaxlib", "libtpu", "absl-py")
+_EXCLUDED = "This path is excluded: `check` reads it only if you name it."
 _UNSET = {
     "select": "every rule",
     "compile-time-limit": f"{Limits().seconds:g}",
@@ -47,26 +48,26 @@ class _Row(NamedTuple):
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("path", nargs="?", default=".", metavar="PATH", help="a file or folder (default: .)")
-    add("--target", action="append", metavar="T", help="a chip or family: tpu-v6e, H100, tpu, ...")
-    add("--jax-version", metavar="V", help="the JAX to check against (default: the installed one)")
-    add("--python", metavar="PATH", help="the interpreter or environment that holds your JAX")
-    add("--select", action="append", metavar="CODES", help="report only these rules")
-    add("--ignore", action="append", metavar="CODES", help="do not report these rules")
+    add_settings(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     path = Path(os.path.abspath(args.path))
-    project = project_root(path if os.path.isdir(path) else path.parent)
+    folder = path if os.path.isdir(path) else path.parent
+    project = project_root(folder)
     try:
-        flags = read_options({name: getattr(args, name) for name in _FLAGS}, _FLAGS)
-        in_force = _in_force(Configuration(flags), path)
+        flags = read_flags(args)
+        configuration = Configuration(flags)
+        in_force = _in_force(configuration, path)
         interpreter = find_interpreter(flags.python, project)
     except (SettingsError, FileError) as error:
         complain(f"{shown(path)}: {error}" if isinstance(error, FileError) else str(error))
         return BAD_INPUT
+    pyproject = configuration.pyproject_for(folder)
     lines = [
         f"pallas-ls {version('pallas-ls')}, on Python {platform.python_version()}",
-        *_table(f"Settings for {path}", list(_settings(in_force, project))),
+        *_table(f"Settings for {path}", [*_settings(in_force, project), *_paths(pyproject)]),
+        *(["", _EXCLUDED] if configuration.is_excluded(path) else []),
         *_table("Compile check", list(_packages(interpreter))),
         "",
         *_advice(interpreter, in_force.options.target or (), project),
@@ -81,12 +82,12 @@ def _in_force(configuration: Configuration, path: Path) -> InForce:
     """Each problem's message says where it is."""
     if os.path.isdir(path):
         return configuration.in_folder(path)
-    module = parse_module(read_source(path).text, path)
-    found = configuration.in_file(module)
+    if not (saved := read_saved(path)):
+        raise FileError("the notebook is not in Python")
+    file = file_of(path, saved.code)
+    found, locator = configuration.in_file(file.module), Locator(file, saved.cell_numbers)
     problems = [
-        Problem(f"{shown(path)}:{module.source.position(span.start)[0] + 1}: {message}")
-        if span
-        else Problem(message)
+        Problem(f"{locator.place(span).row_label}: {message}") if span else Problem(message)
         for message, span in found.problems
     ]
     return found._replace(problems=problems)
@@ -107,6 +108,16 @@ def _settings(in_force: InForce, project: Path) -> Iterator[_Row]:
             yield _Row(name, _written(value), origins[field.name])
         else:
             yield _Row(name, _UNSET.get(name, "none"), "the default")
+
+
+def _paths(pyproject: Pyproject | Problem | None) -> Iterator[_Row]:
+    if not isinstance(pyproject, Pyproject):
+        yield from (_Row(name, "none", "the default") for name in (EXCLUDE, PER_PATH_TARGET))
+        return
+    targets = [f"{each.pattern} = {_written(each.target)}" for each in pyproject.path_targets]
+    values = {EXCLUDE: _written(pyproject.exclude.lines), PER_PATH_TARGET: "; ".join(targets)}
+    for name, value in values.items():
+        yield _Row(name, value or "none", str(pyproject.path) if value else "the default")
 
 
 def _packages(interpreter: Interpreter | None) -> Iterator[_Row]:

@@ -1,40 +1,26 @@
-import json
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
-from pallas_ls.cli import check as command
-from pallas_ls.cli.formats import Found, as_full
-from pallas_ls.cli.main import main
+from pallas_ls.cli.formats.text import as_full
+from pallas_ls.cli.results import Locator
+from pallas_ls.rules.dtypes import store_dtype
 from pallas_ls.rules.finding import Finding, Fix, Related, Severity
-from pallas_ls.source.parsing import parse_module
 from pallas_ls.source.text import Span
+from pallas_ls.workspace.project_files import ProjectFile
+from tests.support.command_line import FIX
 from tests.support.projects import FAULTY, ROOT, STORE, STORE_ROW, write
-
-FIX = ("--fix", "--unsafe-fixes")
-
-
-@pytest.fixture
-def check(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(command, "collect_garbage_rarely", lambda: None)
-
-    def check(files, *arguments):
-        write(tmp_path, files)
-        status = main(["check", "--format", "json", *arguments])
-        out, err = capsys.readouterr()
-        return status, json.loads(out or "null"), err
-
-    return check
 
 
 def test_json(check):
     status, [found], err = check({"pkg/a.py": FAULTY})
     assert (status, err) == (1, "")
-    keys = ["filename", "code", "severity", "message", "location", "end_location", "related", "fix"]
-    assert list(found) == keys
+    keys = ["filename", "code", "severity", "message", "cell", "location", "end_location"]
+    assert list(found) == [*keys, "related", "fix"]
+    assert found["cell"] is None
     assert (found["filename"], found["code"], found["severity"]) == (
         "pkg/a.py",
         "store-dtype",
@@ -48,14 +34,16 @@ def test_json(check):
     assert found["fix"]["edits"]
 
 
-def test_full():
-    module = parse_module("\n" * 8 + "if '😀\x1b': o = f(a,\n\t\tb)\n")
+def test_full(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    file = ProjectFile("\n" * 8 + "if '😀\x1b': o = f(a,\n\t\tb)\n", Path("a.py"))
+    module = file.module
     start, end = module.source.text.index("f(a"), len(module.source.text) - 1
     related = Related(module, Span(start - 4, start - 3), "declared here")
     finding = Finding(
         "a-code", Severity.ERROR, "Bad.", Span(start, end), "", (related,), Fix("Cast", ())
     )
-    assert as_full([Found("a.py", module.source, finding)]).split("\n") == [
+    assert as_full([Locator(file).result(finding)]).split("\n") == [
         "error[a-code]: Bad.",
         "  --> a.py:9:14",
         "   |",
@@ -156,6 +144,22 @@ def test_a_file_with_a_syntax_error_is_checked_but_not_fixed(check, tmp_path):
     assert (tmp_path / "a.py").read_text() == "x = (\n" + FAULTY
 
 
+def test_a_rule_that_crashes_is_no_clean_bill(check, monkeypatch, logged_errors):
+    monkeypatch.setattr(store_dtype, "check", lambda review: 1 / 0)
+    status, _, err = check({"a.py": FAULTY})
+    assert status == 2
+    assert err.startswith("pallas-ls: internal error, so findings may be missing: rule store-dtype")
+    assert err.count("ZeroDivisionError") == 1
+    logged_errors.clear()
+
+
+def test_a_read_only_file_keeps_its_finding(check, tmp_path):
+    (write(tmp_path, {"a.py": FAULTY}) / "a.py").chmod(0o444)
+    status, found, err = check({"b.py": FAULTY}, *FIX)
+    assert (status, [f["filename"] for f in found]) == (2, ["a.py"])
+    assert err == "pallas-ls: a.py: not fixed: the file is read-only\n"
+
+
 def python(*arguments, cwd=ROOT):
     return subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, text=True)
 
@@ -166,6 +170,7 @@ def test_check_imports_no_heavy_library():
     assert "error[store-dtype]" in done.stdout
     assert "pallas_ls.cli.formats" in imported
     assert not imported & {"lsprotocol", "pygls", "jedi", "rapidfuzz", "jax"}
+    assert not imported & {"pathspec", "multiprocessing"}
 
 
 def test_version_and_usage(tmp_path):

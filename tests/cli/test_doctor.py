@@ -1,3 +1,4 @@
+import json
 import re
 import sys
 from importlib.metadata import version
@@ -6,6 +7,7 @@ import pytest
 
 from pallas_ls.cli import doctor as command
 from pallas_ls.cli.main import main
+from tests.support.command_line import notebook
 from tests.support.environments import environment, isolate, program
 from tests.support.projects import write
 
@@ -44,6 +46,33 @@ def test_each_setting_names_its_source(doctor, tmp_path):
     } <= set(doctor("pkg/a.py", "--jax-version", "0.9"))
     assert " target tpu-v4 (from pyproject.toml)" in doctor("pkg")
     assert " target tpu-7x (from a flag)" in doctor("pkg/a.py", "--target", "7x")
+
+
+def test_settings_by_path(doctor, tmp_path):
+    table = """[tool.pallas-ls]
+        target = "v4"
+        exclude = ["old", "*_pb2.py"]
+        per-path-target = { "gpu/" = ["A100", "H100"], "*_v6.py" = "v6e" }"""
+    write(tmp_path, {"pyproject.toml": table, "gpu/a.py": "", "gpu/a_v6.py": "", "old/a.py": ""})
+    assert {
+        " target tpu-v4 (from pyproject.toml)",
+        " exclude old, *_pb2.py (from pyproject.toml)",
+        " per-path-target gpu/ = sm_80, sm_90; *_v6.py = tpu-v6e (from pyproject.toml)",
+    } <= set(doctor())
+    for path in ("gpu", "gpu/a.py"):
+        assert " target sm_80, sm_90 (from 'gpu/' in pyproject.toml)" in doctor(path)
+    assert " target tpu-v6e (from '*_v6.py' in pyproject.toml)" in doctor("gpu/a_v6.py")
+    assert " target tpu-7x (from a flag)" in doctor("gpu/a.py", "--target", "7x")
+    excluded = ["is excluded" in "".join(doctor(path)) for path in ("old/a.py", "gpu/a.py")]
+    assert excluded == [True, False]
+
+
+def test_a_notebooks_directives(doctor, tmp_path):
+    names = {"a.ipynb": "H100", "b.ipynb": "v9"}
+    cells = {name: notebook("%ls", f"\n# pallas-ls: target={t}") for name, t in names.items()}
+    write(tmp_path, {name: json.dumps(content) for name, content in cells.items()})
+    assert " target sm_90 (from a directive in the file)" in doctor("a.ipynb")
+    assert "b.ipynb:cell 3:2: unknown target" in doctor("b.ipynb", status=2)[-1]
 
 
 def test_where_the_jax_version_comes_from(doctor, tmp_path, monkeypatch):

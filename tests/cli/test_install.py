@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from tests.support.projects import ROOT
+from tests.support.command_line import FAULTY_NOTEBOOK
+from tests.support.projects import FAULTY, ROOT, write
 
 UV = os.environ.get("UV") or ROOT / ".uv/bin/uv"  # `./run` provides one or the other.
 
@@ -18,6 +19,14 @@ def run(*command, cwd, status=0):
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     assert done.returncode == status, done.stderr
     return done
+
+
+def copy_of_the_package(repository):
+    for name in ("pallas_ls", "data"):
+        shutil.copytree(ROOT / name, repository / name)
+    for name in ("pyproject.toml", "README.md", ".gitignore", ".pre-commit-hooks.yaml"):
+        shutil.copy(ROOT / name, repository)
+    return repository
 
 
 def wheel(repository):
@@ -37,11 +46,7 @@ def git_url(repository):
     ("source", "python"), [(wheel, "3.11"), (git_url, sys.executable)], ids=["wheel", "git"]
 )
 def test_an_installed_copy_finds_the_examples_mistake(tmp_path, source, python):
-    repository = tmp_path / "repository"
-    for name in ("pallas_ls", "data"):
-        shutil.copytree(ROOT / name, repository / name)
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
-        shutil.copy(ROOT / name, repository)
+    repository = copy_of_the_package(tmp_path / "repository")
     run(UV, "venv", "--python", python, "env", cwd=tmp_path)
     run(UV, "pip", "install", "--python", "env", source(repository), cwd=tmp_path)
     shutil.rmtree(repository)
@@ -52,3 +57,18 @@ def test_an_installed_copy_finds_the_examples_mistake(tmp_path, source, python):
     done = run(program, "check", "matmul.py", cwd=tmp_path, status=1)
     assert (done.stdout.startswith("error[store-dtype]"), done.stderr) == (True, "")
     assert "astype" in run(program, "explain", "store-dtype", cwd=tmp_path).stdout
+
+
+def test_the_pre_commit_hook_flags_faulty_files_but_not_excluded_ones(tmp_path, monkeypatch):
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "cache"))
+    repository = copy_of_the_package(tmp_path / "repository")
+    git_url(repository)
+    files = {"a.py": FAULTY, "b.ipynb": FAULTY_NOTEBOOK, "vendor/c.py": FAULTY}
+    settings = {"pyproject.toml": "[tool.pallas-ls]\nexclude = ['vendor']"}
+    project = write(tmp_path / "project", files | settings)
+    git_url(project)
+    command = [sys.executable, "-m", "pre_commit", "try-repo", repository, "--all-files"]
+    out = run(*command, cwd=project, status=1).stdout
+    assert "--> a.py:7:" in out
+    assert "--> b.ipynb:cell 3:3:" in out
+    assert "Checked 2 files: 2 errors." in out

@@ -1,0 +1,160 @@
+"""Checks or fixes one file, and says what came of it as plain data."""
+
+import logging
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pallas_ls.cli.compiling import Compiler
+from pallas_ls.cli.console import counted, shown
+from pallas_ls.cli.results import Locator, Result
+from pallas_ls.cli.saved import Code, Saved, code_of, file_of, read_saved
+from pallas_ls.source.files import FileError
+from pallas_ls.workspace.fixing import fixes_in, settle
+from pallas_ls.workspace.options import Options
+from pallas_ls.workspace.project_files import ProjectFile
+from pallas_ls.workspace.workspace import Report, Workspace
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    """With `dry`, a fix is kept as a draft and not written."""
+
+    flags: Options
+    fix: bool = False
+    unsafe: bool = False
+    dry: bool = False
+
+
+@dataclass
+class Outcome:
+    """Each of `refusals` and `crashes` makes the exit status 2; `notes` do not."""
+
+    is_checked: bool = False
+    uses_pallas: bool = False
+    is_fixable: bool = False
+    fixes: int = 0
+    results: list[Result] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    crashes: list[str] = field(default_factory=list)
+
+
+class Checker:
+    """`drafts` stand in for the files on disk, also where those are imported."""
+
+    def __init__(self, request: Request, drafts: Mapping[Path, Code]) -> None:
+        self.request, self.workspace = request, Workspace(request.flags)
+        self.drafts = dict(drafts)
+        self.originals: dict[Path, Saved] = {}  # Of the drafts that were made here.
+        self._unwritable: dict[Path, str] = {}
+        for path in self.drafts:
+            self._show_draft(path)
+
+    def check(self, path: Path) -> Outcome:
+        """Changes nothing."""
+        return self._outcome(path, may_fix=False, compiler=None)
+
+    def finish(self, path: Path, compiler: Compiler | None = None) -> Outcome:
+        """Also fixes it, if that was asked for."""
+        return self._outcome(path, self.request.fix and path not in self._unwritable, compiler)
+
+    def _outcome(self, path: Path, may_fix: bool, compiler: Compiler | None) -> Outcome:
+        outcome = Outcome()
+        with _errors_logged_to(outcome.crashes):
+            try:
+                if saved := read_saved(path):
+                    self._examine(saved, outcome, may_fix, compiler)
+            except FileError as error:
+                outcome.refusals.append(f"{shown(path)}: {error}")
+            except Exception:
+                logger.exception("could not check %s", path)
+        if path in self._unwritable:
+            outcome.refusals.append(self._unwritable[path])
+        return outcome
+
+    def _examine(
+        self, saved: Saved, outcome: Outcome, may_fix: bool, compiler: Compiler | None
+    ) -> None:
+        def report_on(file: ProjectFile) -> Report:
+            self.workspace.files.open(file)
+            try:
+                report = self.workspace.check(file)
+                # The rules' fixes come first: they cost no compiler.
+                if compiler and not (may_fix and fixes_in(report, unsafe)):
+                    return compiler.check(report, Locator(file, saved.cell_numbers))
+                return report
+            finally:
+                self.workspace.files.close(file)
+                self._show_draft(path)
+
+        path, unsafe = saved.file.path, self.request.unsafe
+        report = report_on(file_of(path, self.drafts.get(path, saved.code)))
+        locator = Locator(report.file, saved.cell_numbers)
+        if report.problems:  # Its findings would be for targets that the user did not mean.
+            outcome.refusals += [
+                f"{locator.place(span).row_label}: {message}" if span else message
+                for message, span in report.problems
+            ]
+            return
+        outcome.is_checked, outcome.uses_pallas = True, report.settings is not None
+        if not outcome.uses_pallas:
+            return
+        has_fixes = self.request.fix and bool(fixes_in(report, unsafe))
+        if broken := report.file.module.broken:
+            python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
+            skipped = f"skipped {counted(len(broken), 'statement')} that {python} cannot parse"
+            where = locator.place(broken[0]).row_label
+            outcome.notes.append(f"{where}: {skipped}{'; not fixed' if has_fixes else ''}")
+        elif not may_fix:
+            outcome.is_fixable = has_fixes
+        elif (fixed := settle(report, report_on, unsafe)).fixes and self._keep(saved, fixed.report):
+            report, outcome.fixes = fixed.report, fixed.fixes
+        outcome.results = list(
+            map(Locator(report.file, saved.cell_numbers).result, report.findings)
+        )
+
+    def _keep(self, saved: Saved, fixed: Report) -> bool:
+        path, code = saved.file.path, code_of(fixed.file)
+        try:
+            if self.request.dry:
+                saved.file.encoded(saved.text_with(code))
+                self.drafts[path], self.originals[path] = code, saved
+                self._show_draft(path)
+            else:
+                saved.file.replace_text(saved.text_with(code))
+                self.workspace.files.refresh()
+        except FileError as error:
+            self._unwritable[path] = f"{shown(path)}: {error}"
+            return False
+        return True
+
+    def _show_draft(self, path: Path) -> None:
+        if path in self.drafts:
+            self.workspace.files.open(file_of(path, self.drafts[path]))
+
+
+class _Collector(logging.Handler):
+    def __init__(self, messages: list[str]) -> None:
+        super().__init__(logging.ERROR)
+        self._messages = messages
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._messages.append(self.format(record))
+
+
+@contextmanager
+def _errors_logged_to(messages: list[str]) -> Iterator[None]:
+    """The analysis logs its own failures and carries on, so the file only looks clean."""
+    package, collector = logging.getLogger("pallas_ls"), _Collector(messages)
+    package.addHandler(collector)
+    package.propagate, propagated = False, package.propagate
+    try:
+        yield
+    finally:
+        package.propagate = propagated
+        package.removeHandler(collector)

@@ -1,0 +1,21 @@
+"""The flags for settings, which `check` and `doctor` share."""
+
+import argparse
+
+from pallas_ls.workspace.options import Options, read_options
+
+_SETTINGS = ("target", "jax_version", "python", "select", "ignore")
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--target", action="append", metavar="T", help="a chip or family: tpu-v6e, H100, tpu, ...")
+    add("--jax-version", metavar="V", help="the JAX to check against (default: the installed one)")
+    add("--python", metavar="PATH", help="the interpreter or environment that holds your JAX")
+    add("--select", action="append", metavar="CODES", help="report only these rules")
+    add("--ignore", action="append", metavar="CODES", help="do not report these rules")
+
+
+def read_flags(args: argparse.Namespace, *more: str) -> Options:
+    names = (*_SETTINGS, *more)
+    return read_options({name: getattr(args, name) for name in names}, {n: n for n in names})

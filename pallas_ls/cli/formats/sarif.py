@@ -1,0 +1,111 @@
+"""`sarif`: a SARIF 2.1.0 log, for code scanning."""
+
+import json
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+from pallas_ls.cli.formats.json_array import json_range
+from pallas_ls.cli.results import Place, PlacedFix, Result
+from pallas_ls.rules.finding import Severity
+from pallas_ls.rules.registry import CODES
+from pallas_ls.settings import OTHER_CODES
+
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+_LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.HINT: "note"}
+_BASE = "%SRCROOT%"
+
+_Object = dict[str, object]
+
+
+def as_sarif(results: list[Result]) -> str:
+    from importlib.metadata import version  # Slow to import.
+
+    codes = sorted({result.code for result in results})
+    rules = [_rule(code) for code in codes]
+    run = {
+        "tool": {"driver": {"name": "pallas-ls", "version": version("pallas-ls"), "rules": rules}},
+        "originalUriBaseIds": {_BASE: {"uri": f"{Path.cwd().as_uri().removesuffix('/')}/"}},
+        "columnKind": "unicodeCodePoints",
+        "newlineSequences": ["\r\n", "\r", "\n"],
+        "results": [_result(result, codes.index(result.code)) for result in results],
+    }
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _rule(code: str) -> _Object:
+    from pallas_ls.ide.markup import as_markdown
+    from pallas_ls.ide.rule_pages import overview, rule_parts, rule_text
+
+    if code in CODES:
+        summary = description = overview(code).summary
+        page = {"text": rule_text(code), "markdown": as_markdown(rule_parts(code))}
+    else:
+        description = OTHER_CODES[code]
+        summary, page = f"{description.partition('. ')[0]}.", {"text": description}
+    return {
+        "id": code,
+        "shortDescription": {"text": summary},
+        "fullDescription": {"text": description},
+        "help": page,
+    }
+
+
+def _result(result: Result, rule_index: int) -> _Object:
+    found: _Object = {
+        "ruleId": result.code,
+        "ruleIndex": rule_index,
+        "level": _LEVELS[result.severity],
+        "message": _message(result.place, result.message),
+        "locations": [_location(result.place)],
+        "relatedLocations": [
+            {"id": index, "message": _message(place, message), **_location(place)}
+            for index, (place, message) in enumerate(result.related, 1)
+        ],
+    }
+    # A SARIF fix edits the file's own text, which for a notebook is JSON.
+    if result.fix and result.fix.edits and not result.place.cell:
+        found["fixes"] = [_fix(result.place, result.fix)]
+    return found
+
+
+def _message(place: Place, text: str) -> _Object:
+    return {"text": f"Cell {place.cell}, line {place.start.row}: {text}" if place.cell else text}
+
+
+def _location(place: Place) -> _Object:
+    region = {"startLine": 1} if place.cell else _region(place)
+    physical = {"artifactLocation": _artifact(place), "region": region}
+    return {"physicalLocation": physical} | (
+        {"properties": json_range(place)} if place.cell else {}
+    )
+
+
+def _artifact(place: Place) -> _Object:
+    path = Path(place.filename)
+    if path.is_absolute():
+        return {"uri": path.as_uri()}
+    return {"uri": quote(os.fsencode(path.as_posix())), "uriBaseId": _BASE}
+
+
+def _region(place: Place) -> dict[str, int]:
+    return {
+        "startLine": place.start.row,
+        "startColumn": place.start.column,
+        "endLine": place.end.row,
+        "endColumn": place.end.column,
+    }
+
+
+def _fix(file: Place, fix: PlacedFix) -> _Object:
+    replacements = [
+        {"deletedRegion": _region(place), "insertedContent": {"text": text}}
+        for place, text in fix.edits
+    ]
+    return {
+        "description": {"text": fix.title},
+        "artifactChanges": [{"artifactLocation": _artifact(file), "replacements": replacements}],
+        "properties": {"safe": fix.safe},
+    }

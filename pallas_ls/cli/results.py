@@ -1,0 +1,90 @@
+"""Findings as plain data, with rows and cells: what the formats print and processes exchange."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pallas_ls.cli.console import shown
+from pallas_ls.rules.finding import Finding, Fix, Related, Severity
+from pallas_ls.source.edits import with_line_endings_of
+from pallas_ls.source.text import SourceText, Span
+from pallas_ls.workspace.project_files import ProjectFile
+
+_MOST_EXCERPT_ROWS = 4
+
+
+class Position(NamedTuple):
+    """Both count from 1, the column in characters."""
+
+    row: int
+    column: int
+
+
+class Place(NamedTuple):
+    """In a notebook, rows count within the cell. `excerpt` holds the first few of them."""
+
+    filename: str
+    cell: int | None
+    start: Position
+    end: Position
+    excerpt: tuple[str, ...]
+
+    @property
+    def row_label(self) -> str:
+        return f"{self.filename}:{f'cell {self.cell}:' if self.cell else ''}{self.start.row}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.row_label}:{self.start.column}"
+
+
+class PlacedFix(NamedTuple):
+    title: str
+    safe: bool
+    edits: list[tuple[Place, str]]
+
+
+class Result(NamedTuple):
+    code: str
+    severity: Severity
+    message: str
+    place: Place
+    related: list[tuple[Place, str]]
+    fix: PlacedFix | None
+
+
+class Locator:
+    """Places what was found in one file."""
+
+    def __init__(self, file: ProjectFile, cell_numbers: Sequence[int] = ()) -> None:
+        self._file, self._cell_numbers = file, cell_numbers
+        self._name = shown(file.path or Path())
+
+    def place(self, span: Span) -> Place:
+        if not (cells := self._file.cells):
+            return _place(self._name, None, self._file.source, span)
+        index, inside = cells.place(span)
+        source = SourceText(cells.sources[index])
+        return _place(self._name, self._cell_numbers[index], source, inside)
+
+    def result(self, finding: Finding) -> Result:
+        related = [(self._related(each), each.message) for each in finding.related]
+        fix = self._fix(finding.fix) if finding.fix else None
+        place = self.place(finding.span)
+        return Result(finding.code, finding.severity, finding.message, place, related, fix)
+
+    def _related(self, related: Related) -> Place:
+        path = related.module.path
+        if path is None or path == self._file.path:
+            return self.place(related.span)
+        return _place(shown(path), None, related.module.source, related.span)
+
+    def _fix(self, fix: Fix) -> PlacedFix:
+        edits = with_line_endings_of(self._file.source, fix.edits)
+        return PlacedFix(fix.title, fix.safe, [(self.place(span), text) for span, text in edits])
+
+
+def _place(filename: str, cell: int | None, source: SourceText, span: Span) -> Place:
+    start, end = (Position(row + 1, column + 1) for row, column in map(source.position, span))
+    rows = range(start.row - 1, end.row)[:_MOST_EXCERPT_ROWS]
+    return Place(filename, cell, start, end, tuple(map(source.line, rows)))

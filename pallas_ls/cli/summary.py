@@ -1,0 +1,28 @@
+"""The last line of `check`."""
+
+from collections import Counter
+
+from pallas_ls.cli.console import counted
+from pallas_ls.cli.results import Result
+from pallas_ls.rules.finding import Severity
+
+
+def summary(files: int, results: list[Result], applied: int) -> str:
+    counts = Counter(result.severity for result in results)
+    found = ", ".join(counted(counts[kind], kind) for kind in Severity if counts[kind])
+    sentences = [f"Checked {counted(files, 'file')}: {found or 'nothing found'}."]
+    if applied:
+        sentences.append(f"Applied {counted(applied, 'fix')}.")
+    if fixes := [result.fix for result in results if result.fix]:
+        flags = "--fix" if all(fix.safe for fix in fixes) else "--fix --unsafe-fixes"
+        sentences.append(f"{len(fixes)} can be fixed with `{flags}`.")
+    return " ".join(sentences)
+
+
+def diff_summary(files: int, results: list[Result], applied: int) -> str:
+    sentence = "Nothing would change."
+    if files:
+        sentence = f"Would apply {counted(applied, 'fix')} to {counted(files, 'file')}."
+    if unsafe := sum(bool(result.fix and not result.fix.safe) for result in results):
+        return f"{sentence} Unsafe fixes, which need `--unsafe-fixes`: {unsafe}."
+    return sentence
