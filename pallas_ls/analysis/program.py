@@ -64,6 +64,7 @@ class _Program:
             if rests_on := self._reason_to_enter(function):
                 self._attempt(lambda: self._enter(function, rests_on))  # noqa: B023
         self._finish_postponed()
+        ev.trace.cut_short = self.fuel < 0
         return ev.trace
 
     def _reason_to_enter(self, function: Function) -> int:
@@ -97,7 +98,7 @@ class _Program:
 
     def _finish_postponed(self) -> None:
         postponed = self.ev.postponed
-        while postponed and self.fuel > 0:
+        while postponed and self.fuel >= 0:
             self._attempt(postponed.pop(next(iter(postponed))))
 
     def _attempt(self, work: Callable[[], Value]) -> None:
