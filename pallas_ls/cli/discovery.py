@@ -58,7 +58,7 @@ class Discovery:
 
 
 def _is_source(name: str) -> bool:
-    return name.endswith((".py", NOTEBOOK_SUFFIX)) and not name.startswith(".")
+    return name.lower().endswith((".py", NOTEBOOK_SUFFIX)) and not name.startswith(".")
 
 
 def _is_never_walked(folder: Path) -> bool:

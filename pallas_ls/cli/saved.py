@@ -30,7 +30,7 @@ class Saved(NamedTuple):
 
 def read_saved(path: Path) -> Saved | None:
     """None for a notebook that is not in Python."""
-    if path.suffix != NOTEBOOK_SUFFIX:
+    if path.suffix.lower() != NOTEBOOK_SUFFIX:
         return Saved(read_source(path))
     notebook = read_notebook(path)
     return Saved(notebook.file, notebook) if notebook else None

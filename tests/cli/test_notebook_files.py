@@ -25,6 +25,10 @@ def test_places_count_within_their_cell(check):
     assert [(p["cell"], p["location"]["row"]) for p in places[:2]] == [(3, 3), (4, 3)]
 
 
+def test_a_suffix_in_capitals(check):
+    assert [found["cell"] for found in check({"A.IPYNB": FAULTY_NOTEBOOK})[1]] == [3]
+
+
 def test_a_related_place_in_an_imported_file_has_no_cell(check):
     shapes = f"{IMPORTS}\nOUT = jax.ShapeDtypeStruct((8, 128), jnp.int32)"
     launch = LAUNCH.replace("jax.ShapeDtypeStruct(x.shape, jnp.int32)", "OUT")

@@ -33,7 +33,7 @@ def load(job: Job, reached: set[int], is_excused: Callable[[], bool]) -> ModuleT
     spec = importlib.util.spec_from_file_location(name, job.path)
     module = importlib.util.module_from_spec(spec) if spec else ModuleType(name)
     vars(module).update({"__file__": job.path, _REACHED: reached.add, _EXCUSED: is_excused})
-    if job.path.endswith(".ipynb"):
+    if job.path.lower().endswith(".ipynb"):
         vars(module)["_"] = None  # What stands in the text for each magic and shell line.
     if not job.entries:
         module.__name__ = "__main__"
