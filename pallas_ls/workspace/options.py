@@ -11,7 +11,7 @@ from typing import Any
 
 from pallas_ls.rules import registry
 from pallas_ls.settings import (
-    COMPILE_CODES,
+    OTHER_CODES,
     SettingsError,
     Version,
     nearest_name,
@@ -19,7 +19,7 @@ from pallas_ls.settings import (
     parse_version,
 )
 
-CODES = (*registry.CODES, *COMPILE_CODES)
+CODES = (*registry.CODES, *OTHER_CODES)
 
 
 @dataclass(frozen=True)
