@@ -41,11 +41,10 @@ class Checker:
             self._check_importers_of(document)
         self._check_soon(document)
 
-    def remove(self, uri: str) -> Document | None:
-        if document := self.documents.pop(uri, None):
-            self.workspace.files.close(document.file)
-            self._check_importers_of(document)
-        return document
+    def remove(self, document: Document) -> None:
+        del self.documents[document.uri]
+        self.workspace.files.close(document.file)
+        self._check_importers_of(document)
 
     def check_all(self) -> None:
         for document in list(self.documents.values()):

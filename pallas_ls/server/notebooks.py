@@ -123,7 +123,11 @@ def find(documents: Mapping[str, Document], uri: str) -> tuple[Document | None, 
         for index, cell in enumerate(document.cells or ()):
             if cell.uri == uri:
                 return document, CellView(document, index)
-    return None, None
+    # A URI has several spellings, such as `C:` and `c%3A`.
+    path = path_of(uri)
+    return next(
+        (each for each in documents.values() if path and each.file.path == path), None
+    ), None
 
 
 def _start(thing: Any) -> types.Position:

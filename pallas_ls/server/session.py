@@ -62,7 +62,8 @@ class Session:
         self._put(Document(item.uri, item.version, ProjectFile(item.text, path_of(item.uri))))
 
     def did_change(self, params: types.DidChangeTextDocumentParams) -> None:
-        if (old := self.documents.get(params.text_document.uri)) and old.cells is None:
+        old, _ = find(self.documents, params.text_document.uri)
+        if old and old.cells is None:
             text = changed_text(old.source, params.content_changes, self._client.positions)
             self._put(Document(old.uri, params.text_document.version, old.file.edited(text)))
 
@@ -111,12 +112,14 @@ class Session:
 
     def _saved(self, uri: str) -> None:
         self._look_again()
-        if document := self.documents.get(uri):
+        if document := find(self.documents, uri)[0]:
             self.compiling.saved(document)
 
     def _close(self, uri: str) -> None:
-        if document := self._checker.remove(uri):
-            self.compiling.forget(uri, "The file was closed.")
+        document, cell = find(self.documents, uri)
+        if document and not cell:
+            self._checker.remove(document)
+            self.compiling.forget(document.uri, "The file was closed.")
             self._clear(_uris(document))
 
     def _look_again(self) -> None:

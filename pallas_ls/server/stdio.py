@@ -4,10 +4,11 @@ import asyncio
 import json
 import logging
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator
-from typing import BinaryIO, NoReturn
+from typing import NoReturn
 
 from lsprotocol import types
 from pygls.exceptions import (
@@ -25,6 +26,8 @@ from pallas_ls.workspace.memory import collect_garbage_rarely
 logger = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_PARENT_CHECKS = 1
+_CHUNK_BYTES = 2**20
+_HEADER = re.compile(rb"content-length:[ \t]*(\d{1,18})[ \t]*\r?\n(?:[^\r\n]+\r?\n)*\r?\n", re.I)
 _SECONDS_PER_TURN = 0.0005  # How long the analysis may keep a request from the interpreter.
 _STACK_BYTES = 64 * 2**20  # The evaluator recurses deeply, and some systems give a thread little.
 
@@ -40,7 +43,7 @@ def serve() -> NoReturn:
     collect_garbage_rarely()
     sys.setswitchinterval(_SECONDS_PER_TURN)
     threading.stack_size(_STACK_BYTES)
-    asyncio.run(_Connection(server).run(sys.stdin.buffer))
+    asyncio.run(_Connection(server).run(sys.stdin.fileno()))
 
 
 class _Connection:
@@ -52,13 +55,13 @@ class _Connection:
         self._parent: int | None = None
         self._inbox: asyncio.Queue[bytes | None] = asyncio.Queue()
 
-    async def run(self, stream: BinaryIO) -> NoReturn:
+    async def run(self, descriptor: int) -> NoReturn:
         loop = asyncio.get_running_loop()
 
         def read() -> None:
             try:
-                for body in _bodies(stream):
-                    loop.call_soon_threadsafe(self._inbox.put_nowait, body)
+                for bodies in _batches(descriptor):
+                    loop.call_soon_threadsafe(self._deliver, bodies)
             finally:
                 loop.call_soon_threadsafe(self._inbox.put_nowait, None)
 
@@ -73,6 +76,14 @@ class _Connection:
                 # A request's handler starts now, before a later edit can change its document.
                 await asyncio.sleep(0)
         self._exit()
+
+    def _deliver(self, bodies: list[bytes]) -> None:
+        for body in bodies:
+            self._inbox.put_nowait(body)
+        # pygls keeps the future of every command and asynchronous notification for ever.
+        futures = self._server.protocol._request_futures
+        for finished in [key for key, future in futures.items() if future.done()]:
+            del futures[finished]
 
     async def _watch_parent(self) -> None:
         while self._parent is None or _is_alive(self._parent):
@@ -113,15 +124,17 @@ class _Connection:
         os._exit(0 if self._shut_down else 1)
 
 
-def _bodies(stream: BinaryIO) -> Iterator[bytes]:
-    length = 0
-    while header := stream.readline():
-        name, _, value = header.partition(b":")
-        if name.lower() == b"content-length" and value.strip().isdigit():
-            length = int(value)
-        elif length and not header.strip():
-            yield stream.read(length)
-            length = 0
+def _batches(descriptor: int) -> Iterator[list[bytes]]:
+    """The bodies that arrived together, so that a burst of edits is seen as one."""
+    pending = bytearray()
+    while chunk := os.read(descriptor, _CHUNK_BYTES):
+        pending += chunk
+        bodies = []
+        while (header := _HEADER.search(pending)) and len(pending) >= header.end() + int(header[1]):
+            start, end = header.end(), header.end() + int(header[1])
+            bodies.append(bytes(pending[start:end]))
+            del pending[:end]
+        yield bodies
 
 
 def _is_alive(process_id: int | None) -> bool:

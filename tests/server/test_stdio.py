@@ -7,6 +7,35 @@ import sys
 import pytest
 
 from tests.support.editor import PATIENCE, SERVER
+from tests.support.projects import FAULTY
+from tools.soak import soak
+
+URI = "untitled:k"
+START = {"line": 0, "character": 0}
+WHOLE = {"start": START, "end": {"line": 99, "character": 0}}
+
+
+def framed(body=None, **message):
+    body = body or json.dumps({"jsonrpc": "2.0", **message}).encode()
+    return b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
+
+
+def typed(text, version, uri=URI):
+    change = {"range": {"start": START, "end": START}, "text": text}
+    params = {"textDocument": {"uri": uri, "version": version}, "contentChanges": [change]}
+    return framed(method="textDocument/didChange", params=params)
+
+
+def server_where(before_each_check):
+    program = f"""
+import sys, time
+from pallas_ls.cli.main import main
+from pallas_ls.workspace.workspace import Workspace
+check = Workspace.check
+Workspace.check = lambda *arguments: ({before_each_check}, check(*arguments))[1]
+main([])
+"""
+    return [sys.executable, "-c", program]
 
 
 class RawClient:
@@ -14,12 +43,21 @@ class RawClient:
         self.process = process
 
     def send(self, body=None, **message):
-        body = body or json.dumps({"jsonrpc": "2.0", **message}).encode()
-        self.process.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+        self.write(framed(body, **message))
+
+    def write(self, data):
+        self.process.stdin.write(data)
         self.process.stdin.flush()
+
+    def open(self, uri=URI):
+        item = {"uri": uri, "languageId": "python", "version": 0, "text": FAULTY}
+        self.send(method="textDocument/didOpen", params={"textDocument": item})
 
     def ask(self, body=None, **message):
         self.send(body, **message)
+        return self.receive()
+
+    def receive(self):
         name, length = self.process.stdout.readline().split(b":")
         assert name == b"Content-Length"
         while self.process.stdout.readline().strip():
@@ -70,3 +108,73 @@ def test_it_exits_with_its_parent(start):
         client = start(parent=parent.pid)
         parent.communicate(b"\n")
     assert client.process.wait(PATIENCE) == 1
+
+
+def test_a_burst_of_edits_is_analysed_once(start, capfd):
+    client = start(server_where("print('check', flush=True)"))
+    client.open()
+    assert client.receive()["params"]["version"] == 0
+    # Within the size that a pipe delivers whole.
+    client.write(b"".join(typed("\n", version) for version in range(1, 13)))
+    published = client.receive()["params"]
+    assert published["version"] == 12
+    assert published["diagnostics"][0]["range"]["start"]["line"] == 6 + 12
+    assert capfd.readouterr().err == "check\n" * 2
+
+
+def test_hover_cancellation_and_exit_do_not_wait_for_the_analysis(start):
+    client = start(server_where("time.sleep(3600)"))
+    client.open()
+    name = {"textDocument": {"uri": URI}}
+    client.send(id=1, method="textDocument/inlayHint", params=name | {"range": WHOLE})
+    on_launch = name | {"position": {"line": 11, "character": 16}}
+    hover = client.ask(id=2, method="textDocument/hover", params=on_launch)
+    assert (hover["id"], "pallas_call" in hover["result"]["contents"]["value"]) == (2, True)
+    cancelled = client.ask(method="$/cancelRequest", params={"id": 1})
+    assert (cancelled["id"], cancelled["error"]["code"]) == (1, -32800)
+    assert client.ask(id=3, method="shutdown")["result"] is None
+    client.send(method="exit")
+    assert client.process.wait(PATIENCE) == 0
+
+
+def test_a_request_is_answered_for_the_text_as_it_was_when_it_was_sent(start):
+    client = start()
+    client.open()
+    client.receive()
+    params = {"textDocument": {"uri": URI}, "position": {"line": 11, "character": 16}}
+    client.write(framed(id=1, method="textDocument/hover", params=params) + typed("\n\n", 1))
+    (hover,) = [each for each in (client.receive(), client.receive()) if "id" in each]
+    assert hover["result"]["range"]["start"]["line"] == 11
+
+
+def test_a_message_may_come_in_pieces_and_with_more_headers(start):
+    client = start()
+    whole = framed(id=1, method="shutdown").replace(b"\r\n", b"\r\nContent-Type: a/b\r\n", 1)
+    for index in range(len(whole)):
+        client.write(whole[index : index + 1])
+    assert client.receive() == {"jsonrpc": "2.0", "id": 1, "result": None}
+
+
+def test_two_spellings_of_a_uri_are_one_document(start):
+    client = start()
+    client.open("file:///c%3A/my%20work/k.py")
+    client.receive()
+    client.write(typed("\n", 1, "file:///C:/my work/k.py"))
+    published = client.receive()["params"]
+    assert (published["uri"], published["version"]) == ("file:///c%3A/my%20work/k.py", 1)
+
+
+def test_finished_requests_are_not_kept(start):
+    program = (
+        "from pallas_ls.cli.main import main; from pallas_ls.server.session import Session\n"
+        "async def count(self, _): return len(self._client.server.protocol._request_futures)\n"
+        "Session.status = count; main([])"
+    )
+    client, params = start([sys.executable, "-c", program]), {"command": "pallas-ls.status"}
+    counts = [client.ask(id=n, method="workspace/executeCommand", params=params) for n in range(20)]
+    assert counts[-1]["result"] == counts[0]["result"]
+
+
+def test_after_random_edits_the_server_agrees_with_the_editor_and_with_check(tmp_path):
+    result = soak(tmp_path / "kernel.py", edits=200, seed=3)
+    assert (result.same_text, result.same_findings) == (True, True)
