@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from pallas_ls.index.location import data_folder
-from pallas_ls.settings import GPUS, NEWEST_JAX, TPUS, Version
+from pallas_ls.settings import GPUS, NEWEST_JAX, TPUS, Version, dotted
 
 
 class Backend(StrEnum):
@@ -142,7 +142,7 @@ class Table:
 
 
 def table_name(version: Version) -> str:
-    return f"support-{'.'.join(map(str, version))}.json"
+    return f"support-{dotted(version)}.json"
 
 
 @cache

@@ -9,7 +9,7 @@ from pallas_ls.analysis.terms import MACHINE, OPAQUE, Symbol, Term, Value, subte
 from pallas_ls.analysis.trace import ApiUse
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.launches.syntax import FUNCTIONS, ancestors, own_nodes, sole_definition
-from pallas_ls.settings import Version
+from pallas_ls.settings import Version, dotted
 from pallas_ls.source.syntax import Site
 
 # The beginnings of the questions about the machine that say nothing of JAX's version.
@@ -107,4 +107,4 @@ def _sets(node: ast.AST, name: str) -> bool:
 
 
 def release(version: Version) -> str:
-    return f"JAX {'.'.join(map(str, version))}"
+    return f"JAX {dotted(version)}"

@@ -5,7 +5,7 @@ from pallas_ls.analysis.trace import Launch, Trace
 from pallas_ls.analysis.values import Api, Made
 from pallas_ls.index.api_versions import is_newer_than_table, name_status
 from pallas_ls.index.support import Backend, Platform
-from pallas_ls.settings import GPUS, TPUS, Settings, Version
+from pallas_ls.settings import GPUS, TPUS, Settings, Version, dotted
 
 BACKENDS = {
     "pltpu": Backend.TPU,
@@ -110,7 +110,7 @@ def answer(question: str, platform: Platform | None, version: Version) -> Value:
     if question == "version_info":
         return version
     if question == "version":
-        return ".".join(map(str, version))
+        return dotted(version)
     if question.startswith("has "):
         status = name_status(question.removeprefix("has "), version)
         certain = status and (status.exists or not is_newer_than_table(version))

@@ -48,6 +48,7 @@ class Review:
         self.misdtyped: set[Operation] = set()
         self._platforms: dict[Launch, list[Platform]] = {}
         self._worlds: dict[tuple[int, Platform | None], World] = {}
+        self._reachable: dict[World, bool] = {}
 
     @cached_property
     def _operations(self) -> dict[str, list[Operation]]:
@@ -78,6 +79,15 @@ class Review:
             self._worlds[key] = World(context.guards, machine)
         return self._worlds[key]
 
+    def _is_reached(self, context: Context, platform: Platform | None) -> bool:
+        """Only guards that ask about the machine differ from one platform to the next."""
+        world = self.world(context)
+        if world.asks_machine:
+            world = self.world(context, platform)
+        if world not in self._reachable:
+            self._reachable[world] = world.is_reachable()
+        return self._reachable[world]
+
     def while_tracing(
         self, context: Context, check: Check, dtypes: Sequence[Value] = ()
     ) -> list[Problem]:
@@ -91,7 +101,7 @@ class Review:
         if problem is None:
             return []
         platforms = self.platforms(context.launch) if self.settings.targets else []
-        if platforms and not any(self.world(context, p).is_reachable() for p in platforms):
+        if platforms and not any(self._is_reached(context, p) for p in platforms):
             return []
         return [replace(problem, context=context)]
 
@@ -113,12 +123,12 @@ class Review:
             world = self.world(context, platform)
             problem = self._try(context, world, partial(_on, check, platform), dtypes)
             is_decisive = problem is None and not self.settings.targets
-            if is_decisive and (not world.asks_machine or world.is_reachable()):
+            if is_decisive and (not world.asks_machine or self._is_reached(context, platform)):
                 return []
             found[platform] = problem
         if not any(found.values()):
             return []
-        reached = {p: found[p] for p in platforms if self.world(context, p).is_reachable()}
+        reached = {p: found[p] for p in platforms if self._is_reached(context, p)}
         problem = self._across_targets(context, reached, check)
         if problem and self._has_other_backend(launch):
             problem = _at_most_warning(problem) if self.settings.targets else None

@@ -27,10 +27,13 @@ class Claim(NamedTuple):
 def agreed(review: Review, claims: Iterable[Claim]) -> Iterator[Problem]:
     """Conditions may be linked unseen, so an error needs all scenarios to err one way."""
     claims = list(claims)
+    by_subject: dict[object, list[Claim]] = {}
+    for claim in claims:
+        by_subject.setdefault(claim.subject, []).append(claim)
     for claim in claims:
         if not claim.error or claim.problem is None:
             continue
-        rivals = [c for c in claims if c.subject == claim.subject and c.error * claim.error <= 0]
+        rivals = [c for c in by_subject[claim.subject] if c.error * claim.error <= 0]
         if not claim.context.conditional or not rivals:
             yield from reported(review, claim.context, claim.problem())
         elif all(not rival.error and _is_callers_choice(claim, rival) for rival in rivals):
