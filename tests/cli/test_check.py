@@ -18,9 +18,8 @@ from tests.support.projects import FAULTY, ROOT, STORE, STORE_ROW, write
 def test_json(check):
     status, [found], err = check({"pkg/a.py": FAULTY})
     assert (status, err) == (1, "")
-    keys = ["filename", "code", "severity", "message", "cell", "location", "end_location"]
+    keys = ["filename", "code", "severity", "message", "location", "end_location"]
     assert list(found) == [*keys, "related", "fix"]
-    assert found["cell"] is None
     assert (found["filename"], found["code"], found["severity"]) == (
         "pkg/a.py",
         "store-dtype",

@@ -34,7 +34,7 @@ def test_a_related_place_in_an_imported_file_has_no_cell(check):
     launch = LAUNCH.replace("jax.ShapeDtypeStruct(x.shape, jnp.int32)", "OUT")
     content = notebook(f"{IMPORTS}\nfrom shapes import OUT", KERNEL, launch)
     _, [found], _ = check({"a.ipynb": json.dumps(content), "shapes.py": shapes})
-    assert [(p["filename"], p["cell"]) for p in found["related"]] == [("shapes.py", None)]
+    assert [(p["filename"], "cell" in p) for p in found["related"]] == [("shapes.py", False)]
 
 
 @pytest.mark.parametrize("as_rows", [True, False])

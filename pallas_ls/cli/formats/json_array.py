@@ -26,7 +26,8 @@ def as_json(results: list[Result]) -> str:
 
 def json_range(place: Place) -> dict[str, object]:
     start, end = place.start._asdict(), place.end._asdict()
-    return {"cell": place.cell, "location": start, "end_location": end}
+    in_notebook = {"cell": place.cell} if place.cell else {}
+    return {**in_notebook, "location": start, "end_location": end}
 
 
 def _fix(fix: PlacedFix) -> dict[str, object]:
