@@ -1,71 +1,78 @@
-import * as os from "node:os";
-import * as path from "node:path";
+/** Wires the parts to VS Code's commands and events. */
+import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
-import { LanguageClient } from "vscode-languageclient/node";
-import which from "which";
+import { compile } from "./compile";
+import { Explainer } from "./explain";
+import { type Launch, planLaunch } from "./launcher";
+import { PythonExtension } from "./pythonExtension";
+import { Server } from "./server";
+import { SECTION, programSettings, serverSettings } from "./settings";
+import { StatusBar } from "./statusBar";
+import { selectTarget } from "./targetPicker";
 
-const SECTION = "pallasLs";
-const PATH_SETTING = `${SECTION}.path`;
+let running: Server | undefined;
 
-let client: LanguageClient | undefined;
-let restarts = Promise.resolve();
-
-export function activate(context: vscode.ExtensionContext): Promise<void> {
+export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("pallas-ls", { log: true });
-  // One after another, so that two quick changes never leave two servers.
-  const restart = () => (restarts = restarts.then(stop).then(() => start(log)));
+  const python = new PythonExtension(log);
+  const server: Server = new Server(() => launch(context), {
+    log,
+    settings: (folder) => serverSettings(folder, python),
+    onDiagnostics: () => statusBar.refresh(),
+  });
+  const statusBar = new StatusBar(server);
+  const explainer = new Explainer(server);
+  const commands = {
+    selectTarget: () => selectTarget(server),
+    explainSelection: () => explainer.selection(),
+    explainTerminalSelection: () => explainer.terminalSelection(),
+    explainClipboard: () => explainer.clipboard(),
+    compile: () => compile(server),
+    restart: () => server.restart(),
+    showLog: () => log.show(),
+  };
+  let programs = programSettings();
   context.subscriptions.push(
     log,
+    python,
+    statusBar,
+    explainer,
+    ...Object.entries(commands).map(([name, run]) => register(name, run)),
+    server.onDidChangeState(() => statusBar.refresh()),
+    vscode.window.onDidChangeActiveTextEditor(() => statusBar.refresh()),
+    python.onDidChange(() => server.settingsChanged()),
+    vscode.workspace.onDidGrantWorkspaceTrust(() => server.settingsChanged()),
     vscode.workspace.onDidChangeConfiguration((change) => {
-      if (change.affectsConfiguration(PATH_SETTING)) void restart();
+      if (!change.affectsConfiguration(SECTION)) return;
+      const before = programs;
+      programs = programSettings();
+      void (isDeepStrictEqual(programs, before) ? server.settingsChanged() : server.restart());
     }),
   );
-  return restart();
+  running = server;
+  void server.restart();
 }
 
-export function deactivate(): Promise<void> {
-  return restarts.then(stop);
+export function deactivate(): Promise<void> | undefined {
+  return running?.stop();
 }
 
-async function start(log: vscode.LogOutputChannel): Promise<void> {
-  const configured = vscode.workspace.getConfiguration(SECTION).get<string>("path", "").trim();
-  const command = await findProgram(configured || "pallas-ls");
-  if (!command) {
-    void reportMissing(configured);
-    return;
-  }
-  client = new LanguageClient(
-    SECTION,
-    "pallas-ls",
-    { command, args: ["serve"] },
-    {
-      documentSelector: ["file", "untitled"].map((scheme) => ({ scheme, language: "python" })),
-      synchronize: { configurationSection: SECTION },
-      outputChannel: log,
-    },
-  );
-  // The client shows its own message if this fails.
-  await client.start().catch((error) => log.error(`${command} did not start: ${error}`));
+function launch(context: vscode.ExtensionContext): Promise<Launch> {
+  return planLaunch({
+    ...programSettings(),
+    openFolders: (vscode.workspace.workspaceFolders ?? []).map((folder) => folder.uri.fsPath),
+    extensionFolder: context.extensionPath,
+    storageFolder: context.globalStorageUri.fsPath,
+  });
 }
 
-async function stop(): Promise<void> {
-  const stopping = client;
-  client = undefined;
-  await stopping?.dispose().catch(() => {});
-}
-
-/** Only an absolute path will do: a relative one could name a file of the open folder. */
-async function findProgram(name: string): Promise<string | undefined> {
-  const expanded = name.replace(/^~(?=[\\/])/, () => os.homedir());
-  const found = await which(expanded, { all: true, nothrow: true });
-  return found?.find((candidate) => path.isAbsolute(candidate));
-}
-
-async function reportMissing(configured: string): Promise<void> {
-  const message = configured
-    ? `${PATH_SETTING} is ${JSON.stringify(configured)}, which is not the full path of a program.`
-    : `pallas-ls is not on PATH. Install it with "uv tool install ." in its repository, or set ${PATH_SETTING}.`;
-  if (await vscode.window.showErrorMessage(message, "Open Settings")) {
-    await vscode.commands.executeCommand("workbench.action.openSettings", PATH_SETTING);
-  }
+function register(name: string, run: () => unknown): vscode.Disposable {
+  return vscode.commands.registerCommand(`${SECTION}.${name}`, async () => {
+    try {
+      await run();
+    } catch (error) {
+      // Left to VS Code, it would be a modal dialog.
+      void vscode.window.showErrorMessage((error as Error).message);
+    }
+  });
 }

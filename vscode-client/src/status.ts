@@ -1,0 +1,31 @@
+/** What the server says is in force for a document. */
+import * as vscode from "vscode";
+import type { Server } from "./server";
+import { DOCUMENTS } from "./session";
+
+export interface Status {
+  usesPallas: boolean;
+  targets: string[];
+  targetSource: "directive" | "project" | "editor" | null;
+  targetOrigin: string;
+  jaxVersion: string;
+  jaxOrigin: string;
+  knownTargets: { name: string; aliases: string[] }[];
+}
+
+export function statusOf(server: Server, document: vscode.Uri | undefined): Promise<Status> {
+  return server.execute("pallas-ls.status", ...(document ? [document.toString()] : []));
+}
+
+/** The document in the active editor, if the server has it. */
+export function activeDocument(): vscode.Uri | undefined {
+  const document = vscode.window.activeTextEditor?.document;
+  return document && vscode.languages.match(DOCUMENTS, document) ? document.uri : undefined;
+}
+
+/** What sets the target in spite of the editor's setting, if anything does. */
+export function overrider(status: Status): string | undefined {
+  if (status.targetSource === "directive") return "a directive in this file";
+  if (status.targetSource !== "project") return undefined;
+  return vscode.workspace.asRelativePath(status.targetOrigin);
+}
