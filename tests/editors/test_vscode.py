@@ -1,0 +1,293 @@
+"""The built VSIX in real VS Code. Each test's last screen is kept in its `tmp_path`."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import sys
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.environments import PROGRAM, program
+from tests.support.projects import FAULTY, ROOT, STORE, STORE_ROW, environment_with_jax, write
+from tests.support.vscode import VSIX, running_vscode, until
+
+pytestmark = pytest.mark.editor
+
+ERROR = "ValueError: Invalid dtype for `swap`. Ref dtype: bfloat16. Value dtype: float32."
+EXPLAINED = re.compile(r"store-dtype")
+CORRECT = (ROOT / "examples/matmul.py").read_text().replace("jnp.bfloat16", "jnp.float32")
+
+# The part of the Python extension's API that we use, with a setting in place of its picker.
+PYTHON_EXTENSION = {
+    "package.json": json.dumps(
+        {
+            "name": "python",
+            "publisher": "ms-python",
+            "version": "1.0.0",
+            "engines": {"vscode": "^1.91.0"},
+            "main": "main.js",
+            "activationEvents": [],
+            "contributes": {
+                "configuration": {"properties": {"python.chosen": {"scope": "resource"}}}
+            },
+        }
+    ),
+    "main.js": """
+        const { workspace } = require("vscode");
+        exports.activate = () => ({ environments: {
+            getActiveEnvironmentPath: (folder) =>
+                ({ path: workspace.getConfiguration("python", folder).get("chosen") || "python" }),
+            onDidChangeActiveEnvironmentPath: (listener) => workspace.onDidChangeConfiguration(
+                (change) => change.affectsConfiguration("python") && listener()),
+        } });
+    """,
+}
+
+
+@pytest.fixture(scope="module")
+def vscode(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vscode")
+    with zipfile.ZipFile(folder / "python.vsix", "w") as archive:
+        for name, text in PYTHON_EXTENSION.items():
+            archive.writestr(f"extension/{name}", text)
+    with running_vscode(folder, VSIX, folder / "python.vsix") as vscode:
+        yield vscode
+
+
+@contextlib.contextmanager
+def photographed(window, folder):
+    try:
+        yield window
+    finally:
+        window.page.screenshot(path=folder / "screen.png")
+
+
+def settings(values):
+    return {".vscode/settings.json": json.dumps(values)}
+
+
+class TestInOneFolder:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def project(cls, tmp_path_factory):
+        return write(tmp_path_factory.mktemp("project"), settings({}))
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def shared_window(cls, vscode, project):
+        with vscode.window(project, trust=True) as window:
+            yield window
+
+    @pytest.fixture
+    def window(self, vscode, project, shared_window, tmp_path):
+        with photographed(shared_window, tmp_path):
+            yield shared_window
+        vscode.set_machine_settings({})
+        write(project, settings({}))
+        shared_window.tidy()
+
+    def test_a_mistake_is_underlined_explained_and_fixed(self, vscode, window, project):
+        file = write(project, {"kernel.py": FAULTY}) / "kernel.py"
+        window.open(file)
+        expect(window.errors).to_have_count(1)
+        assert re.search(r"Starting \S+ -I -S \S+/bundled/start.py serve", vscode.log())
+
+        window.go_to(STORE_ROW + 1, 22)
+        expect(window.hover()).to_contain_text("must already have the ref's dtype")
+        window.press("Escape")
+        window.apply_fix("Cast")
+        expect(window.errors).to_have_count(0)
+        window.press("Control+s")
+        until(lambda: ".astype(o_ref.dtype)" in file.read_text(), "the fix saved")
+        expect(window.messages.filter(has_text="pallas")).to_have_count(0)
+        assert list(vscode.folder.glob("ext/*/bundled/libs/pallas_ls/server/__pycache__/*.pyc"))
+
+    def test_the_documented_setting_applies_safe_fixes_on_save(self, window, project):
+        snippet = re.search(r"```json\n(.*?)```", (ROOT / "docs/vscode.md").read_text(), re.S)[1]
+        write(project, settings(json.loads(snippet)))
+        source = CORRECT.replace("pltpu.CompilerParams", "pltpu.TPUCompilerParams")
+        file = write(project, {"renamed.py": source}) / "renamed.py"
+        window.open(file)
+        expect(window.page.locator("[id='status.problems']")).to_have_text(re.compile(r"^\s*1\s"))
+        window.press("Control+s")
+        until(lambda: file.read_text() == CORRECT, "the fix saved")
+
+    def test_the_picked_target_is_saved_and_applied_at_once(self, vscode, window, project):
+        source = FAULTY.replace(STORE, "o_ref[...] = x_ref[...]")
+        source = re.sub(r"jnp\.(bfloat16|int32)", "jnp.float16", source)
+        window.open(write(project, {"half.py": source}) / "half.py")
+        expect(window.status).to_have_text(re.compile(r"No target · JAX 0\.\d+"))
+        expect(window.errors).to_have_count(0)
+        starts = vscode.log().count("Starting ")
+
+        window.status.click()
+        window.choose("trillium", "tpu-v6e")
+        expect(window.status).to_contain_text("tpu-v6e · JAX")
+        expect(window.errors.first).to_be_attached()
+        saved = json.loads((project / ".vscode/settings.json").read_text())
+        assert saved == {"pallasLs.target": ["tpu-v6e"]}
+        assert vscode.log().count("Starting ") == starts
+
+        window.open(write(project, {"plain.py": "print(1)\n"}) / "plain.py")
+        expect(window.status).to_be_hidden()
+
+    @pytest.mark.parametrize(
+        ("files", "source"),
+        [
+            ({"directed.py": f"# pallas-ls: target=v4\n{FAULTY}"}, "a directive in this file"),
+            (
+                {"sub/inner.py": FAULTY, "sub/pyproject.toml": '[tool.pallas-ls]\ntarget = "v4"'},
+                "sub/pyproject.toml",
+            ),
+        ],
+        ids=["directive", "project"],
+    )
+    def test_the_picker_says_what_overrides_it(self, window, project, files, source):
+        window.open(write(project, files) / next(iter(files)))
+        expect(window.status).to_contain_text("tpu-v4")
+        window.status.click()
+        expect(window.picker).to_contain_text(f"Overridden by {source}, which sets tpu-v4.")
+        window.choose("H100", "sm_90")
+        window.expect_message(f"not in force here. Overridden by {source}")
+        expect(window.status).to_contain_text("tpu-v4")
+
+    def test_a_selection_and_the_clipboard_are_explained(self, window, project):
+        window.open(write(project, {"run.txt": ERROR}) / "run.txt")
+        window.run("pallas-ls: Explain Selected Pallas Error")
+        window.expect_message("Select an error first")
+        window.run("Select All")
+        window.run("pallas-ls: Explain Selected Pallas Error")
+        expect(window.explanation).to_contain_text(EXPLAINED)
+
+        window.page.evaluate("navigator.clipboard.writeText('pl.BlockSpec')")
+        window.run("pallas-ls: Explain Pallas Error in Clipboard")
+        expect(window.explanation).to_contain_text("BlockSpec")
+        expect(window.explanation).not_to_contain_text(EXPLAINED)
+
+    def test_the_terminal_is_explained_and_the_clipboard_kept(self, window, project):
+        write(project, {"error.txt": f"{ERROR}\n"})
+        window.page.evaluate("navigator.clipboard.writeText('mine')")
+        window.run("Terminal: Create New Terminal")
+        expect(window.page.locator(".terminal .xterm-helper-textarea")).to_be_focused()
+        window.page.keyboard.type("cat error.txt; sleep 1; touch printed\n")
+        until((project / "printed").exists, "the terminal print")
+        window.run("Terminal: Select All")
+        window.run("pallas-ls: Explain Pallas Error Selected in Terminal")
+        expect(window.explanation).to_contain_text(EXPLAINED)
+        assert window.page.evaluate("navigator.clipboard.readText()") == "mine"
+        window.run("Terminal: Kill All Terminals")
+
+    def test_a_finding_lands_in_its_notebook_cell(self, window, project):
+        sources = FAULTY.split("\n\n\n")
+        blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+        notebook = {
+            "cells": [blank | {"source": source} for source in sources],
+            "metadata": {"language_info": {"name": "python"}},
+            "nbformat": 4,
+            "nbformat_minor": 4,
+        }
+        write(project, {"cells.ipynb": json.dumps(notebook)})
+        window.press("F1")
+        window.choose(str(project / "cells.ipynb"), "cells.ipynb")
+        cell = window.page.locator(".notebookOverlay .monaco-editor", has_text="label")
+        expect(cell.locator(".squiggly-error")).to_have_count(1)
+        expect(window.page.locator(".notebookOverlay .squiggly-error")).to_have_count(1)
+        cell.click()
+        expect(window.status).to_contain_text("No target")
+
+    def test_a_workspace_cannot_name_a_program_to_run(self, vscode, window, project):
+        planted = str(program(project / "bin/planted"))
+        section = {
+            "path": planted,
+            "python": planted,
+            "server": {"python": planted},
+            "compile": {"python": planted},
+            "compile.python": planted,
+            "jaxVersion": "0.9.0",
+        }
+        write(project, settings({"pallasLs": section, "pallasLs.path": planted}))
+        window.open(write(project, {"correct.py": CORRECT}) / "correct.py")
+        expect(window.status).to_contain_text("JAX 0.9.0")
+        window.run("pallas-ls: Compile This File")
+        window.expect_message("JAX")
+        starts = vscode.log().count("Starting ")
+        window.run("pallas-ls: Restart Server")
+        until(lambda: vscode.log().count("Starting ") > starts, "a restart")
+        assert planted not in vscode.log()
+        assert not (project / "bin/planted.ran").exists()
+
+    def test_too_old_a_python_gives_one_message(self, vscode, window, project, tmp_path):
+        old = program(tmp_path / "python3")
+        old.write_text(f"{PROGRAM}echo '[\"{old}\", [3, 9, 6]]'\n")
+        window.open(write(project, {"old.py": FAULTY}) / "old.py")
+        vscode.set_machine_settings({"pallasLs.server.python": str(old)})
+        expect(window.messages).to_have_text(
+            [re.compile("3.9.6 .* too old .* Install Python 3.11")]
+        )
+        expect(window.status).to_have_text("pallas-ls")
+
+        vscode.set_machine_settings({})
+        expect(window.errors).to_have_count(1)
+
+    def test_findings_return_after_a_crash(self, vscode, window, project, tmp_path):
+        named, ids = program(tmp_path / "pallas-ls"), tmp_path / "ids"
+        named.write_text(f'#!/bin/sh\necho $$ >> {ids}\nexec {sys.executable} -m pallas_ls "$@"\n')
+        ids.touch()
+        vscode.set_machine_settings({"pallasLs.path": str(named)})
+        until(ids.read_text, "the named server start")
+        window.open(write(project, {"crash.py": FAULTY}) / "crash.py")
+        expect(window.errors).to_have_count(1)
+        os.kill(int(ids.read_text()), signal.SIGKILL)
+        until(lambda: len(ids.read_text().split()) == 2, "a second start")
+        write(project, {"crash.py": f"{FAULTY}pl.load(1)\n"})
+        expect(window.errors).to_have_count(2)
+        expect(window.messages).to_have_count(0)
+
+    def test_a_dying_server_is_restarted_then_reported_once(self, vscode, window, tmp_path):
+        dying = program(tmp_path / "pallas-ls")
+        dying.write_text('#!/bin/sh\necho start >> "$0.starts"\necho no luck >&2\nexit 3\n')
+        vscode.set_machine_settings({"pallasLs.path": str(dying)})
+        expect(window.messages).to_have_text([re.compile(r"4 times in a row \(exit status 3\)")])
+        assert (tmp_path / "pallas-ls.starts").read_text().split() == ["start"] * 4
+        window.run("pallas-ls: Show Log")
+        expect(window.page.locator(".output-view")).to_contain_text(re.compile(r"no\sluck"))
+
+
+def test_two_folders_keep_their_settings_and_compile_only_once_trusted(vscode, tmp_path):
+    marking = f"open({str(tmp_path / 'ran')!r}, 'w').close()\n{CORRECT}"
+    one = {"pallasLs.target": ["v5e"], "python.chosen": sys.executable}
+    two = {"pallasLs.target": ["H100"], "python.chosen": str(tmp_path / "old/bin/python")}
+    write(tmp_path / "one", {"correct.py": marking} | settings(one))
+    write(tmp_path / "two", {"faulty.py": FAULTY} | settings(two))
+    folders = json.dumps({"folders": [{"path": "one"}, {"path": "two"}]})
+    write(tmp_path, {"both.code-workspace": folders} | environment_with_jax("old", "0.8.1"))
+    write(tmp_path, environment_with_jax("newer", "0.9.2"))
+
+    opened = vscode.window(tmp_path / "both.code-workspace", trust=False)
+    with opened as window, photographed(window, tmp_path):
+        window.open(tmp_path / "two/faulty.py")
+        expect(window.errors).to_have_count(1)
+        expect(window.status).to_contain_text("sm_90")
+        window.open(tmp_path / "one/correct.py")
+        expect(window.status).to_contain_text("tpu-v5e")
+        window.run("pallas-ls: Compile This File")
+        window.expect_message("needs a trusted workspace")
+
+        window.page.get_by_role("button", name="Manage Workspace Trust").click()
+        window.page.get_by_role("button", name="Trust", exact=True).click()
+        expect(window.page.locator(".workspace-trust-title")).to_contain_text("You trust")
+        window.press("Escape")
+        window.open(tmp_path / "two/faulty.py")
+        expect(window.status).to_contain_text("JAX 0.8.1")
+        write(tmp_path / "two", settings(two | {"python.chosen": str(tmp_path / "newer")}))
+        expect(window.status).to_contain_text("JAX 0.9.2")
+
+        assert not (tmp_path / "ran").exists()
+        window.open(tmp_path / "one/correct.py")
+        window.run("pallas-ls: Compile This File")
+        window.expect_message("compiled for tpu-v5e")
+        assert (tmp_path / "ran").exists()
