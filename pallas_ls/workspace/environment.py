@@ -48,6 +48,9 @@ def _site_folders(python: Path | None, project: Path | None) -> Iterator[tuple[P
     for origin, environment in environments.items():
         yield from ((folder, origin) for folder in environment.site_folders)
     yield from ((Path(p), FROM_OWN_ENVIRONMENT) for p in sys.path if p.endswith("-packages"))
+    if sys.flags.no_site:  # As the extension starts it, with its Python's packages off the path.
+        own = Environment.of(Path(sys.executable)).site_folders
+        yield from ((folder, FROM_OWN_ENVIRONMENT) for folder in own)
 
 
 class Pins:

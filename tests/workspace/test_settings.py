@@ -1,11 +1,14 @@
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from pallas_ls.settings import GPUS, NEWEST_JAX, TPUS, SettingsError, parse_targets, parse_version
+from pallas_ls.workspace.environment import find_jax
 from pallas_ls.workspace.options import Options
 from pallas_ls.workspace.project_files import ProjectFile
 from pallas_ls.workspace.workspace import Workspace
+from tests.support.environments import environment, isolate
 from tests.support.projects import environment_with_jax, write
 
 IMPORT = "from jax.experimental import pallas as pl\n"
@@ -117,3 +120,12 @@ def test_where_the_jax_version_comes_from(check, tmp_path, monkeypatch):
 )
 def test_pins(check, name, text, version):
     assert check({name: text}).settings.jax_version == version
+
+
+def test_the_servers_own_jax_is_found_when_python_runs_without_site(monkeypatch, tmp_path):
+    isolate(monkeypatch, tmp_path)
+    monkeypatch.setattr(sys, "executable", str(environment(tmp_path / "own-jax", "jax-0.9.1")))
+    monkeypatch.setattr(sys, "flags", SimpleNamespace(no_site=1))
+    found = find_jax(None, None)
+    monkeypatch.undo()
+    assert found.version == (0, 9, 1)
