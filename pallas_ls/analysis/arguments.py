@@ -80,6 +80,10 @@ def bind(function: Function, call: Call) -> dict[str, Value] | Mismatch:
     if Gap in map(type, args):
         args = _close_gap(function, names, call)
     bound = dict(zip(names, args, strict=False))
+    if len(args) == len(names) and not (
+        call.kwargs or spec.vararg or spec.kwonlyargs or spec.kwarg
+    ):
+        return bound
     mismatch = Mismatch(function, call.site, len(args))
     if spec.vararg:
         bound[spec.vararg.arg] = sequence(args[len(names) :])

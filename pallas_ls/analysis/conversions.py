@@ -91,7 +91,7 @@ def as_dtype(value: Value, site: Site | None = None) -> Value:
             value.kind = Kind.DTYPE
             value.rests_on |= DTYPE
         return value
-    if isinstance(value, Array | Ref | Buffer):
+    if isinstance(value, (Array, Ref, Buffer)):
         return strong(value.dtype)
     written = site if site and not hasattr(site.node, "attr") else None
     if isinstance(value, Api) and value.name in _PYTHON_TYPES:
@@ -160,13 +160,13 @@ def as_shape(ev: Evaluator, value: Value) -> Shape:
 
 
 def as_size(value: Value) -> Value:
-    return value if isinstance(value, int | Term) else unknown(kind=Kind.INT)
+    return value if isinstance(value, (int, Term)) else unknown(kind=Kind.INT)
 
 
 def as_array(ev: Evaluator, value: Value) -> Array:
     if type(value) is Array:
         return value
-    if isinstance(value, bool | int | float | complex):
+    if isinstance(value, (bool, int, float, complex)):
         return Array(scalar_dtype(ev, type(value).__name__), (), static=True, constant=value)
     value = ev.narrow(value)
     if isinstance(value, Choice):
@@ -174,9 +174,9 @@ def as_array(ev: Evaluator, value: Value) -> Array:
         return merge_arrays(value.condition, *arms) if len(arms) == 2 else arms[0]
     if isinstance(value, Term):
         return _term_as_array(ev, value)
-    if isinstance(value, Ref | Buffer):
+    if isinstance(value, (Ref, Buffer)):
         return ev.array(value.dtype, value.shape)
-    if isinstance(value, Array | int | float):
+    if isinstance(value, (Array, int, float)):
         return as_array(ev, value)
     return Array(unknown(kind=Kind.DTYPE), None, ev.launch)
 

@@ -59,7 +59,8 @@ _TYPE_CODES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+# Never changed, but not frozen: that would make each one three times as slow to build.
+@dataclass(unsafe_hash=True, slots=True)
 class DType:
     """A weak dtype is that of a Python scalar: it gives way to any other of its kind."""
 
@@ -105,7 +106,7 @@ FLOAT32 = DType("float32")
 def dtype_named(name: str, origin: Site | None = None) -> DType | None:
     """The dtype behind an attribute of `jnp`, `np` or `ml_dtypes`."""
     name = _ALIASES.get(name, name)
-    return DType(name, origin=origin) if name in BITS else None
+    return DType(name, False, origin) if name in BITS else None
 
 
 def dtype_from_string(text: str, origin: Site | None = None) -> DType | None:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from pallas_ls.analysis.arguments import Call
 from pallas_ls.analysis.paths import Paths
-from pallas_ls.analysis.terms import MACHINE, Choice, Kind, Symbol, Value, unknown
+from pallas_ls.analysis.terms import MACHINE, TERMS, Choice, Kind, Symbol, Value, unknown
 from pallas_ls.analysis.trace import Context, Frame, Launch, Operation, Trace
 from pallas_ls.analysis.values import Array, Function, ProjectImport, Scope, Shape
 from pallas_ls.source.syntax import Block, Module, Site
@@ -27,6 +29,9 @@ ATTRIBUTES: dict[type, Callable[[Evaluator, Any, str, Site], Value]] = {}
 
 MAX_NESTED_SPLITS = 6
 FUEL_FOR_IMPORTS = 8000
+
+# Builds one in half the time of its own constructor, which is written in Python.
+_named_tuple = tuple.__new__
 
 
 def handles(table: dict[type, Any], *types: type) -> Callable[[Handler], Handler]:
@@ -51,7 +56,34 @@ class Visits:
     too_costly: bool = False
 
 
+class _Changes:
+    """What `Evaluator.using` returns. A generator would cost several times as much."""
+
+    __slots__ = ("ev", "state")
+
+    def __init__(self, ev: Evaluator, state: dict[str, Value]) -> None:
+        self.ev, self.state = ev, state
+
+    def __enter__(self) -> None:
+        ev, state = self.ev, self.state
+        for name, value in state.items():
+            state[name] = getattr(ev, name)
+            setattr(ev, name, value)
+
+    def __exit__(self, *_: object) -> None:
+        for name, value in self.state.items():
+            setattr(self.ev, name, value)
+
+
 class Evaluator(Paths):
+    # With this many fields in a dict, every use of one, or of a method, would be a slow lookup.
+    __slots__ = (  # noqa: RUF023 (in the order of `__init__`)
+        "trace", "importer", "scope", "block", "frame", "launch", "loop", "caught", "predicated",
+        "interpreting", "fusing", "x64", "fuel", "reserve", "fuel_for_imports", "module_scopes",
+        "loaded_imports", "visits", "definitions", "postponed", "try_uncalled", "differentiated",
+        "_machine", "_splits",
+    )  # fmt: skip
+
     def __init__(self, module: Module, importer: Importer | None) -> None:
         super().__init__()
         self.trace, self.importer = Trace(module), importer
@@ -71,7 +103,7 @@ class Evaluator(Paths):
         self.fuel_for_imports = FUEL_FOR_IMPORTS
         self.module_scopes: dict[Module, Scope] = {}
         self.loaded_imports: dict[ProjectImport, Value] = {}
-        self.visits: dict[ast.AST, Visits] = {}
+        self.visits: defaultdict[ast.AST, Visits] = defaultdict(Visits)
         # The checked file's functions and methods, and work to do once they have all been tried.
         self.definitions: list[Function] = []
         self.postponed: dict[object, Callable[[], Value]] = {}
@@ -86,17 +118,18 @@ class Evaluator(Paths):
     def run(self, statements: Sequence[ast.stmt]) -> Value:
         """Returns the condition under which control left early."""
         self.spend(len(statements))
-        for position, statement in enumerate(statements, 1):
+        for statement in statements:
             left = NODES[type(statement)](self, statement)
+            if left is False:
+                continue
             if left is True:
                 return True
-            if left is not False:
-                rest = statements[position:]
-                return self.branch(left, lambda: True, lambda: self.run(rest))  # noqa: B023
+            rest = statements[statements.index(statement) + 1 :]
+            return self.branch(left, lambda: True, partial(self.run, rest))
         return False
 
     def call(self, callee: Value, call: Call) -> Value:
-        return CALLERS.get(type(callee), CALLERS[Symbol])(self, callee, call)
+        return (CALLERS.get(type(callee)) or CALLERS[Symbol])(self, callee, call)
 
     def apply(self, callee: Value, site: Site, *args: Value) -> Value:
         """A call that a library function makes."""
@@ -104,13 +137,15 @@ class Evaluator(Paths):
 
     def attribute(self, owner: Value, name: str, site: Site) -> Value:
         handler = ATTRIBUTES.get(type(owner))
-        return self.narrow(handler(self, owner, name, site)) if handler else unknown(owner)
+        value = handler(self, owner, name, site) if handler else unknown(owner)
+        return self.narrow(value) if type(value) in TERMS else value
 
     def split(self, value: Value, use: Callable[[Value], Value]) -> Value:
         """Uses each alternative of a choice under its own guard, and merges the results."""
         value = self.narrow(value)
-        if not isinstance(value, Choice):
-            return use(value)
+        return self._split_choice(value, use) if type(value) is Choice else use(value)
+
+    def _split_choice(self, value: Choice, use: Callable[[Value], Value]) -> Value:
         if self._splits >= MAX_NESTED_SPLITS:
             return use(unknown(value))
         self.spend(1)
@@ -146,7 +181,7 @@ class Evaluator(Paths):
             self.fuel, self.reserve = self.fuel + held, self.reserve - held
 
     def site(self, node: ast.AST) -> Site:
-        return Site(self.block, node)
+        return _named_tuple(Site, (self.block, node))
 
     def machine(self, question: str, kind: Kind | None = None) -> Symbol:
         """The symbol for a fact about the hardware or about JAX; a `World` may know the answer."""
@@ -155,26 +190,20 @@ class Evaluator(Paths):
         return self._machine[question]
 
     def context(self) -> Context:
-        conditional = self.open_branches > 0
-        return Context(
+        fields = (
             self.guards,
             self.frame,
             self.launch,
             self.caught,
-            conditional,
+            self.open_branches > 0,
             self.loop,
             self.predicated,
         )
+        return _named_tuple(Context, fields)
 
-    @contextmanager
-    def using(self, **state: Value) -> Iterator[None]:
+    def using(self, **state: Value) -> AbstractContextManager[None]:
         """Changes some of the evaluator's fields for a while."""
-        outer = {name: getattr(self, name) for name in state}
-        vars(self).update(state)
-        try:
-            yield
-        finally:
-            vars(self).update(outer)
+        return _Changes(self, state)
 
     def apart(self, scope: Scope) -> AbstractContextManager[None]:
         """For a module's top level, whose meaning does not depend on who imports it."""

@@ -25,23 +25,25 @@ def select(ev: Evaluator, shape: Shape, index: Value) -> Selection:
         return Selection(shape, (...,), whole)
     held = index if isinstance(index, ListValue) else content(ev, index)
     is_tuple = isinstance(held, tuple) or hasattr(held, "gap")
-    written = tuple(ev.narrow(item) for item in (spread(held) if is_tuple else [held]))
+    written = tuple(map(ev.narrow, spread(held) if is_tuple else [held]))
     for item in written:
         _note_use(ev, item)
     if not isinstance(shape, tuple):
         keeps_all = all(item is ... or is_whole(item) for item in written)
         return Selection(shape if keeps_all else None, written, None)
 
-    skipped = len(shape) - sum(item is not None and item is not ... for item in written)
+    skipped = len(shape) - len(written) + written.count(None) + written.count(...)
     if skipped < 0 or not all(map(_is_understood, written)):
         return Selection(None, written, None)
-    ellipsis = next((i for i, item in enumerate(written) if item is ...), len(written))
+    ellipsis = written.index(...) if ... in written else len(written)
     lined_up = (*written[:ellipsis], *(...,) * skipped, *written[ellipsis + 1 :])
-    by_dimension = tuple(... if is_whole(i) else i for i in lined_up if i is not None)
+    by_dimension = tuple([... if is_whole(i) else i for i in lined_up if i is not None])
     if len(by_dimension) != len(shape):
         return Selection(None, written, None)
-    apart = _are_apart(lined_up)
-    if apart != _are_apart(written) and any(isinstance(i, Array) and i.shape for i in written):
+    # Only an array adds dimensions whose place could depend on it.
+    gathers = Array in map(type, written) and any(type(i) is Array and i.shape for i in written)
+    apart = gathers and _are_apart(lined_up)
+    if gathers and apart != _are_apart(written):
         # An empty `...` keeps them apart for an array, but not for a ref.
         return Selection(None, written, by_dimension)
     return Selection(_selected_shape(shape, lined_up, apart), written, by_dimension)
@@ -54,7 +56,8 @@ def is_whole(item: Value) -> bool:
 def _note_use(ev: Evaluator, item: Value) -> None:
     if isinstance(item, Slice):
         for bound in (item.start, item.stop, item.step):
-            concretize(ev, bound, "slice", item.site)
+            if bound is not None:
+                concretize(ev, bound, "slice", item.site)
     position = item.start if isinstance(item, Window) else item
     if isinstance(position, Array):
         position.escaped = True
@@ -68,7 +71,10 @@ def _is_understood(item: Value) -> bool:
     if isinstance(item, Gap):
         return False
     return (
-        item is None or item is ... or isinstance(item, Slice | Window) or kind_of(item) is Kind.INT
+        item is None
+        or item is ...
+        or isinstance(item, (Slice, Window))
+        or kind_of(item) is Kind.INT
     )
 
 

@@ -54,7 +54,7 @@ def _array_of_one_dtype(held: Value) -> Array | None:
     """What every item is like, if all alternatives are sequences of arrays that share a dtype."""
     items: list[Value] = []
     for leaf in leaves(held):
-        if not isinstance(leaf, tuple | Ragged):
+        if not isinstance(leaf, (tuple, Ragged)):
             return None
         items += leaf if isinstance(leaf, tuple) else (*leaf.head, leaf.gap.item, *leaf.tail)
     if not items or not all(isinstance(i, Array) and i.dtype == items[0].dtype for i in items):
@@ -73,7 +73,7 @@ def widen(before: Value, after: Value) -> Value:
         after.escaped = True
         steady = not isinstance(before, Array) or same(before.shape, after.shape)
         return replace(after, shape=after.shape if steady else None, source=None, users=[])
-    if before is MISSING or same(before, after) or isinstance(after, Function | Ref):
+    if before is MISSING or same(before, after) or isinstance(after, (Function, Ref)):
         return after
     if isinstance(before, tuple) and isinstance(after, tuple):
         if len(before) == len(after):

@@ -35,7 +35,7 @@ def shift_left(value: Value, count: Value) -> Value:
 
 def multiply(left: Value, right: Value) -> Value:
     """Numbers only: a sequence could grow without bound."""
-    if isinstance(left, str | bytes) or isinstance(right, str | bytes):
+    if isinstance(left, (str, bytes)) or isinstance(right, (str, bytes)):
         raise TypeError
     product = left * right
     if isinstance(product, int) and product.bit_length() > MAX_INTEGER_BITS:
@@ -44,14 +44,14 @@ def multiply(left: Value, right: Value) -> Value:
 
 
 def add(left: Value, right: Value) -> Value:
-    if isinstance(left, str | bytes) and len(left) > MAX_LENGTH:
+    if isinstance(left, (str, bytes)) and len(left) > MAX_LENGTH:
         raise OverflowError
     return left + right
 
 
 def modulo(left: Value, right: Value) -> Value:
     """Numbers only: a format string could ask for any width."""
-    if isinstance(left, str | bytes):
+    if isinstance(left, (str, bytes)):
         raise TypeError
     return left % right
 
@@ -88,7 +88,9 @@ COMPARISONS: dict[type[ast.AST], str] = {
 
 
 def result_kind(function: Callable[..., Value], *operands: Value) -> Kind | None:
-    kinds = [kind_of(operand) for operand in operands]
+    kinds = list(map(kind_of, operands))
+    if kinds.count(Kind.INT) == len(kinds):
+        return Kind.FLOAT if function is operator.truediv else Kind.INT
     # A comparison of two unknowns may be an array of booleans.
     if any(isinstance(operand, Term) and operand.kind is Kind.BOOL for operand in operands):
         bitwise = function in (operator.and_, operator.or_, operator.xor)

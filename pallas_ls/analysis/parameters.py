@@ -90,7 +90,7 @@ class RefMaker:
             return map_tree(
                 self.ev, lambda leaf: self._leaf(role, leaf, None), value.fields["groups"]
             )
-        if isinstance(value, Made | Api):  # A semaphore or a barrier.
+        if isinstance(value, (Made, Api)):  # A semaphore or a barrier.
             site = value.call.site if isinstance(value, Made) else None
             return Ref(unknown(kind=Kind.DTYPE), None, "semaphore", role, value, site=site)
         if isinstance(value, Term) and role == "scratch":
@@ -137,7 +137,7 @@ class RefMaker:
 
 def is_squeezed(entry: Value) -> bool:
     """For an entry of a block shape: whether the kernel's ref lacks that dimension."""
-    return entry is None or (isinstance(entry, Api | Made) and entry.name in _SQUEEZED)
+    return entry is None or (isinstance(entry, (Api, Made)) and entry.name in _SQUEEZED)
 
 
 def block_size(entry: Value) -> Value:
@@ -159,7 +159,7 @@ def _block_shape(written: tuple[Value, ...] | None) -> Shape:
             and size.kind is None
             and (size.rests_on & OPAQUE or None in getattr(size, "leaves", ()))
         )
-        if may_be_none or not isinstance(size, int | Term):
+        if may_be_none or not isinstance(size, (int, Term)):
             return None
         sizes.append(as_size(size))
     return tuple(sizes)
@@ -176,7 +176,7 @@ def try_index_maps(ev: Evaluator, launch: Launch, prefetch: list[Value]) -> None
     tried: dict[int, Blocked] = {}
     for block in launch.blocks:
         index_map = block.ref.spec and ev.narrow(block.ref.spec.fields.get("index_map"))
-        if not isinstance(index_map, Function | Partial):
+        if not isinstance(index_map, (Function, Partial)):
             continue
         earlier = tried.setdefault(id(index_map), block)
         if earlier is block:

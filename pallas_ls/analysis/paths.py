@@ -2,7 +2,8 @@
 
 import operator
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from itertools import islice
 
 from pallas_ls.analysis.merging import merge, widen
 from pallas_ls.analysis.operators import equal
@@ -10,6 +11,7 @@ from pallas_ls.analysis.terms import (
     DTYPE,
     MACHINE,
     MISSING,
+    TERMS,
     Apply,
     Choice,
     Term,
@@ -27,13 +29,16 @@ class Raised(Exception):
     """The evaluated program raises on this path."""
 
 
-class _Outcome(NamedTuple):
+@dataclass(slots=True)
+class _Outcome:
     value: Value
     writes: Writes
     guards: Guards
 
 
 class Paths:
+    __slots__ = ("_arm_began", "_undo", "guards", "open_branches")
+
     def __init__(self) -> None:
         # Replaced, never changed, so that the trace can keep it.
         self.guards: Guards = {}
@@ -48,28 +53,29 @@ class Paths:
 
     def narrow(self, value: Value) -> Value:
         """The value, less the alternatives that the guards rule out."""
-        while isinstance(value, Choice):
+        while type(value) is Choice:
             outcome = self.decide(value.condition)
             if outcome is None:
                 break
             value = value.then if outcome else value.otherwise
-        if isinstance(value, Term):
-            return self.guards.get((value,), value)
-        return value
+        return self.guards.get((value,), value) if type(value) in TERMS else value
 
     def decide(self, condition: Value) -> bool | None:
-        if not isinstance(condition, Term):
+        kind = type(condition)
+        if kind not in TERMS:
             return bool(condition)
         outcome: bool | None = self.guards.get(condition)
         if outcome is not None:
             return outcome
-        if isinstance(condition, Choice):
+        if kind is Choice:
             selector = self.decide(condition.condition)
             if selector is not None:
                 return self.decide(condition.then if selector else condition.otherwise)
             outcome = self.decide(condition.then)
-            return outcome if outcome == self.decide(condition.otherwise) else None
-        if isinstance(condition, Apply) and condition.function is operator.not_:
+            return (
+                None if outcome is None or outcome != self.decide(condition.otherwise) else outcome
+            )
+        if kind is Apply and condition.function is operator.not_:
             outcome = self.decide(condition.arguments[0])
             return None if outcome is None else not outcome
         return None
@@ -78,10 +84,13 @@ class Paths:
         """Holds for the rest of this path."""
         known = self.decide(condition)
         if known is None:
-            self.guards = self.guards.copy()
-            self._learn(condition, outcome)
+            self._add_guard(condition, outcome)
         elif known is not outcome:
             raise Raised
+
+    def _add_guard(self, condition: Value, outcome: bool) -> None:
+        self.guards = self.guards.copy()
+        self._learn(condition, outcome)
 
     def _learn(self, condition: Value, outcome: bool) -> None:
         if not isinstance(condition, Term):
@@ -117,7 +126,7 @@ class Paths:
         first, second = self._run_arm(condition, True, then), None
         # The only arm that does not raise is no longer a matter of choice.
         if first is None:
-            self.assume(condition, False)
+            self._add_guard(condition, False)
             return otherwise()
         second = self._run_arm(condition, False, otherwise)
         if second is None:
@@ -130,8 +139,9 @@ class Paths:
             old = holder.slots.get(name, MISSING)
             merged = merge(condition, first.writes.get(key, old), second.writes.get(key, old))
             self.write(holder, name, merged)
-        self._keep_limits(condition, first.guards)
-        self._keep_limits(negate(condition), second.guards)
+        earlier = len(self.guards)
+        self._keep_limits(condition, first.guards, earlier)
+        self._keep_limits(negate(condition), second.guards, earlier)
         return merge(condition, first.value, second.value)
 
     def repeat(self, body: Callable[[], Value]) -> None:
@@ -140,7 +150,7 @@ class Paths:
         if outcome:
             for (holder, name), value in outcome.writes.items():
                 self.write(holder, name, widen(holder.slots.get(name, MISSING), value))
-            self._keep_limits(True, outcome.guards)
+            self._keep_limits(True, outcome.guards, len(self.guards))
 
     def aside(self, body: Callable[[], Value]) -> Value:
         """Runs code that may never run, for the trace alone; MISSING if it raises."""
@@ -148,12 +158,14 @@ class Paths:
         return outcome.value if outcome else MISSING
 
     def _run_arm(self, condition: Value, taken: bool, arm: Callable[[], Value]) -> _Outcome | None:
+        """The condition is True, or else undecided."""
         outer = self.guards, self._undo, self._arm_began, self.open_branches
         undo: Writes = {}
         self._undo, self._arm_began = undo, next(clock)
-        self.open_branches += condition is not True
         try:
-            self.assume(condition, taken)
+            if condition is not True:
+                self.open_branches += 1
+                self._add_guard(condition, taken)
             value = arm()
             return _Outcome(value, {key: key[0].slots[key[1]] for key in undo}, self.guards)
         except Raised:
@@ -166,16 +178,24 @@ class Paths:
                     holder.slots[name] = old
             self.guards, self._undo, self._arm_began, self.open_branches = outer
 
-    def _keep_limits(self, condition: Value, inner: Guards) -> None:
-        """An arm that refuses some dtypes or chips still does so once the branch is over."""
+    def _keep_limits(self, condition: Value, inner: Guards, earlier: int) -> None:
+        """An arm that refuses some dtypes or chips still does so once the branch is over.
+
+        The first `earlier` of its guards were in force before it.
+        """
         if len(inner) <= len(self.guards) + 1 and condition is not True:
+            return
+        limits = [
+            limit
+            for limit in islice(inner, earlier, None)
+            if not isinstance(limit, tuple) and limit.rests_on & (DTYPE | MACHINE)
+        ]
+        if not limits:
             return
         entering = Paths()
         entering._learn(condition, True)
-        for limit, outcome in inner.items():
-            if isinstance(limit, tuple) or limit in self.guards or limit in entering.guards:
-                continue
-            if limit.rests_on & (DTYPE | MACHINE):
-                implied = choice(condition, limit if outcome else negate(limit), True)
+        for limit in limits:
+            if limit not in self.guards and limit not in entering.guards:
+                implied = choice(condition, limit if inner[limit] else negate(limit), True)
                 if self.decide(implied) is None:
-                    self.assume(implied)
+                    self._add_guard(implied, True)

@@ -3,15 +3,16 @@
 import ast
 import logging
 import re
-import sys
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 
 from pallas_ls.analysis import models, python  # noqa: F401 (they fill the evaluator's tables)
 from pallas_ls.analysis.evaluator import Evaluator, Importer, OutOfFuel
 from pallas_ls.analysis.python.imports import module_scope
 from pallas_ls.analysis.signatures import example_call, symbolic_call
+from pallas_ls.analysis.stack import on_deep_stack
 from pallas_ls.analysis.terms import CALLER, OPAQUE, Value
 from pallas_ls.analysis.trace import Trace
 from pallas_ls.analysis.values import Function, Native
@@ -25,8 +26,6 @@ logger = logging.getLogger(__name__)
 FUEL_PER_ENTRY = 60_000
 FUEL_PER_MODULE = 200_000
 HOST_FUEL_PER_ENTRY = 5000  # Of the first, what may be spent outside kernels.
-# Each evaluated call takes some twenty Python frames.
-RECURSION_LIMIT = 6000
 _WORD = re.compile(r"\w+")
 
 
@@ -37,8 +36,7 @@ def evaluate(
     pause: Callable[[], None] = lambda: None,
 ) -> Trace:
     """`pause` is called before each function is tried, and may raise."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
-    return _Program(module, evaluator(module, importer), pause).run()
+    return on_deep_stack(_Program(module, evaluator(module, importer), pause).run)
 
 
 class _Program:
@@ -47,7 +45,10 @@ class _Program:
         self.ev.try_uncalled = self._try_uncalled
         self.module = module
         self.fuel = FUEL_PER_MODULE
-        self.mentions = Counter(_WORD.findall(module.source.text))
+
+    @cached_property
+    def mentions(self) -> Counter[str]:
+        return Counter(_WORD.findall(self.module.source.text))
 
     def run(self) -> Trace:
         ev = self.ev

@@ -58,6 +58,6 @@ def _size(value: Value) -> int:
     for leaf in leaves(value):
         if isinstance(leaf, Container):
             sizes.append(_size(leaf.slots["content"]))
-        elif isinstance(leaf, tuple | Entries):
+        elif isinstance(leaf, (tuple, Entries)):
             sizes.append(len(leaf if isinstance(leaf, tuple) else leaf.items))
     return max(sizes)

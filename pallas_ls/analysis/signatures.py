@@ -84,7 +84,7 @@ def _annotate(
             symbol.kind = kind_of(symbol.default)
         return symbol
     written = present[0].value if isinstance(present[0], ast.Subscript) else present[0]
-    if not isinstance(written, ast.Name | ast.Attribute):
+    if not isinstance(written, (ast.Name, ast.Attribute)):
         return symbol
     with ev.using(scope=scope, block=block, caught=True):
         meaning = ev.evaluate(written)

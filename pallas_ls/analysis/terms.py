@@ -8,6 +8,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
+from functools import partial
 from typing import Any
 
 from pallas_ls.analysis.dtypes import DType
@@ -103,10 +104,14 @@ class Choice(Term):
         return f"({self.then!r} if {self.condition!r} else {self.otherwise!r})"
 
 
+# `type(value) in TERMS` is quicker than an `isinstance` that fails, where that counts.
+TERMS = frozenset({Symbol, Apply, Choice})
+
+
 def unknown(*inputs: Value, kind: Kind | None = None, site: Site | None = None) -> Symbol:
     rests_on = OPAQUE
     for value in inputs:
-        if isinstance(value, Term):
+        if type(value) in TERMS:
             rests_on |= value.rests_on & MACHINE
     return Symbol("", rests_on, kind, site, inputs)
 
@@ -129,43 +134,42 @@ def part(term: Term, key: str | int, kind: Kind | None = None) -> Symbol:
 
 def derive(function: Callable[..., Value], *arguments: Value, kind: Kind | None = None) -> Value:
     """`function(*arguments)` now if they are all known, else as a term."""
-    terms = [argument for argument in arguments if isinstance(argument, Term)]
-    if not terms:
+    for first in arguments:
+        if type(first) in TERMS:
+            break
+    else:
         try:
             return function(*arguments)
         except NO_VALUE:
             return unknown(kind=kind)
-    first = terms[0]
     key = (function, arguments, *map(type, arguments))  # The types tell 1 from 1.0.
     found = first.derived.get(key, MISSING)
     if found is MISSING:
-        found = first.derived[key] = _new_term(function, arguments, terms, kind)
+        found = first.derived[key] = _new_term(function, arguments, kind)
     return found
 
 
 def _new_term(
-    function: Callable[..., Value],
-    arguments: tuple[Value, ...],
-    terms: list[Term],
-    kind: Kind | None,
+    function: Callable[..., Value], arguments: tuple[Value, ...], kind: Kind | None
 ) -> Value:
+    terms = [argument for argument in arguments if type(argument) in TERMS]
     first = terms[0]
     # A negation stays outside, so that it is known for the opposite of its condition.
     if len(terms) == 1 and isinstance(first, Choice) and function is not operator.not_:
-
-        def on(arm: Value) -> Value:
-            return derive(function, *(arm if a is first else a for a in arguments), kind=kind)
-
-        return choice(first.condition, on(first.then), on(first.otherwise))
+        then = [first.then if a is first else a for a in arguments]
+        otherwise = [first.otherwise if a is first else a for a in arguments]
+        return choice(
+            first.condition,
+            derive(function, *then, kind=kind),
+            derive(function, *otherwise, kind=kind),
+        )
     term = Apply()
     term.function, term.arguments, term.kind, term.derived = function, arguments, kind, {}
-    term.rests_on = term.depth = 0
-    for argument in arguments:
-        if isinstance(argument, Term):
-            term.rests_on |= argument.rests_on
-            term.depth = max(term.depth, argument.depth + 1)
-        elif isinstance(argument, DType):
-            term.rests_on |= DTYPE
+    term.rests_on, term.depth = DTYPE if DType in map(type, arguments) else 0, 0
+    for argument in terms:
+        term.rests_on |= argument.rests_on
+        if argument.depth >= term.depth:
+            term.depth = argument.depth + 1
     return term if term.depth < MAX_DEPTH else unknown(*terms, kind=kind)
 
 
@@ -213,7 +217,7 @@ def _new_choice(condition: Term, then: Value, otherwise: Value) -> Term:
             term.depth = max(term.depth, arm.depth + 1)
     kind = kind_of(then)
     term.kind = kind if kind is kind_of(otherwise) else None
-    term.branches = 1 + sum(map(_branches, (condition, then, otherwise)))
+    term.branches = 1 + _branches(condition) + _branches(then) + _branches(otherwise)
     if len(term.leaves) > MAX_LEAVES or term.depth >= MAX_DEPTH or term.branches > MAX_BRANCHES:
         return unknown(term, kind=term.kind)
     return term
@@ -231,8 +235,8 @@ def leaves(value: Value) -> tuple[Value, ...]:
 
 def map_leaves(function: Callable[[Value], Value], value: Value) -> Value:
     if isinstance(value, Choice):
-        arms = (map_leaves(function, arm) for arm in (value.then, value.otherwise))
-        return choice(value.condition, *arms)
+        then = map_leaves(function, value.then)
+        return choice(value.condition, then, map_leaves(function, value.otherwise))
     return function(value)
 
 
@@ -242,14 +246,16 @@ def restrict(value: Value, condition: Term, outcome: bool) -> Value:
         return value
     if value.condition is condition:
         return restrict(value.then if outcome else value.otherwise, condition, outcome)
-    arms = (restrict(arm, condition, outcome) for arm in (value.then, value.otherwise))
-    return choice(value.condition, *arms)
+    then = restrict(value.then, condition, outcome)
+    return choice(value.condition, then, restrict(value.otherwise, condition, outcome))
 
 
 def combine(function: Callable[[Value, Value], Value], left: Value, right: Value) -> Value:
     """`map_leaves` for two values, over the pairs of alternatives that can occur together."""
-    if not isinstance(left, Choice):
-        return map_leaves(lambda leaf: function(left, leaf), right)
+    if type(left) is not Choice:
+        if type(right) is not Choice:
+            return function(left, right)
+        return map_leaves(partial(function, left), right)
     return choice(
         left.condition,
         combine(function, left.then, restrict(right, left.condition, True)),
@@ -261,7 +267,8 @@ _KINDS = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, DType: Kind.DTYPE}
 
 
 def kind_of(value: Value) -> Kind | None:
-    return value.kind if isinstance(value, Term) else _KINDS.get(type(value))
+    kind = type(value)
+    return value.kind if kind in TERMS else _KINDS.get(kind)
 
 
 def negate(condition: Value) -> Value:

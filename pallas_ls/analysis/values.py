@@ -97,9 +97,9 @@ class Ragged:
 
 def sequence(items: Iterable[Value]) -> tuple[Value, ...] | Ragged:
     items = tuple(items)
-    gaps = [i for i, item in enumerate(items) if type(item) is Gap]
-    if not gaps:
+    if not has_gap(items):
         return items
+    gaps = [i for i, item in enumerate(items) if type(item) is Gap]
     gap = items[gaps[0]] if len(gaps) == 1 else Gap()
     return Ragged(items[: gaps[0]], gap, items[gaps[-1] + 1 :])
 

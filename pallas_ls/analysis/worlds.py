@@ -118,7 +118,7 @@ class World:
         if (
             self.defaults
             and not overridden
-            and isinstance(symbol.default, DType | int | float | str | None)
+            and isinstance(symbol.default, (DType, int, float, str, type(None)))
         ):
             return symbol.default
         if symbol.kind is Kind.DTYPE and self.floating and not symbol.integral:
@@ -193,7 +193,7 @@ def may_limit(guard: Value, dtypes: set[Term]) -> bool:
 
 def _tells(value: Value, dtypes: set[Term], depth: int = 4) -> bool:
     """Whether code that is given the value can learn one of the dtypes."""
-    if isinstance(value, Array | Ref):
+    if isinstance(value, (Array, Ref)):
         value = value.dtype
     if isinstance(value, Instance):
         value = tuple(value.slots.values())

@@ -32,7 +32,7 @@ def _when(ev: Evaluator, call: Call) -> Value:
         if traced:
             ev.emit("pl.when", (as_array(ev, condition),), None, call)
         # Only a Python bool keeps the body from being traced, and a term may be one.
-        static = isinstance(condition, bool | Term) and not traced
+        static = isinstance(condition, (bool, Term)) and not traced
         with ev.using(predicated=ev.predicated if isinstance(condition, bool) else call.site):
             taken = truth(ev, condition, call.site) if static else True
             ev.branch(taken, lambda: ev.apply(body, given.site), lambda: None)
@@ -44,7 +44,7 @@ def _traced_tree(ev: Evaluator, tree: Value) -> Value:
     """What a body receives for an operand or a carry: each leaf as a new traced array."""
 
     def trace(leaf: Value) -> Value:
-        if not isinstance(leaf, Array | int | float) and kind_of(leaf) not in (
+        if not isinstance(leaf, (Array, int, float)) and kind_of(leaf) not in (
             Kind.INT,
             Kind.FLOAT,
         ):
@@ -74,7 +74,7 @@ def _cond(ev: Evaluator, call: Call) -> Value:
 
     def join(leaf: Value, *others: Value) -> Value:
         """The branches agree on the dtype, so any that knows it will do."""
-        arrays = [as_array(ev, v) for v in (leaf, *others) if isinstance(v, Array | int | float)]
+        arrays = [as_array(ev, v) for v in (leaf, *others) if isinstance(v, (Array, int, float))]
         if not arrays:
             return leaf if not others or leaf is others[0] else unknown()
         result = ev.array(common_dtype(ev, *(array.dtype for array in arrays)), arrays[0].shape)
@@ -92,7 +92,7 @@ def run_loop(ev: Evaluator, site: Site, initial: Value, step: Callable[[Value], 
 
         def settle(before: Value, after: Value) -> Value:
             weak = isinstance(before, Array) and getattr(before.dtype, "weak", False)
-            if not weak or not isinstance(after, Array | Term):
+            if not weak or not isinstance(after, (Array, Term)):
                 return before
             dtype = common_dtype(ev, before.dtype, as_array(ev, after).dtype)
             if not isinstance(dtype, DType) or dtype.name != before.dtype.name:

@@ -88,7 +88,7 @@ def _from_values(ev: Evaluator, call: Call) -> Value:
     held = content(ev, call.get(0, "object", call.get(0, "a")))
     if "ndmin" in call.kwargs:
         return unknown()
-    if not isinstance(held, tuple | Ragged):
+    if not isinstance(held, (tuple, Ragged)):
         array = as_array(ev, held)
         if call.name.startswith("np.") and array.traced:
             return unknown(array)

@@ -34,7 +34,7 @@ def _result_type(ev: Evaluator, call: Call) -> Value:
         return unknown()
     dtypes = [
         as_array(ev, value).dtype
-        if isinstance(value, Array | int | float)
+        if isinstance(value, (Array, int, float))
         else array_dtype(ev, value)
         for value in call.args
     ]

@@ -124,16 +124,20 @@ def result_dtype(ev: Evaluator, rule: DTypeRule, dtype: Value) -> Value:
 
 
 def elementwise(ev: Evaluator, call: Call, rule: DTypeRule, operands: list[Array]) -> Value:
-    dtype = common_dtype(ev, *(operand.dtype for operand in operands))
-    shape = reduce(shapes.broadcast, (operand.shape for operand in operands))
+    first = operands[0]
+    dtype, shape, static, traced = first.dtype, first.shape, first.static, first.traced
+    for operand in operands[1:]:
+        dtype = common_dtype(ev, dtype, operand.dtype)
+        shape = shapes.broadcast(shape, operand.shape)
+        static, traced = static and operand.static, traced or operand.traced
     result = ev.array(result_dtype(ev, rule, dtype), shape)
-    if call.bound is None and all(operand.static for operand in operands):
+    if call.bound is None and static:
         return _in_numpy(call, operands, result)
     if isinstance(dtype, Symbol) and _is_bitwise(call.name):
         dtype.integral = True
     if isinstance(dtype, DType) and _is_wrong_kind(call.name, dtype):
         result.dtype = unknown(kind=Kind.DTYPE)  # JAX raises, and one finding is enough.
-    result.traced |= any(operand.traced for operand in operands)
+    result.traced |= traced
     return ev.emit(call.name, tuple(operands), result, call, dtype, promotes=True)
 
 

@@ -70,10 +70,10 @@ def _is_instance(value: Value, cls: Value) -> Value:
         return part(value, f"isinstance {name or id(cls)}", Kind.BOOL)
     if isinstance(value, Instance) and isinstance(cls, Class):
         return value.cls.inherits(cls) or (bool(value.symbol) and unknown(kind=Kind.BOOL))
-    if name in _BUILTIN_TYPES and not isinstance(value, Instance | Api):
+    if name in _BUILTIN_TYPES and not isinstance(value, (Instance, Api)):
         return isinstance(value, _BUILTIN_TYPES[name])
     if isinstance(cls, Class) and isinstance(value, (*_CLOSED_TYPES, Array, Made, DType)):
-        return isinstance(value, int | str) and unknown(kind=Kind.BOOL)  # Maybe an enum's member.
+        return isinstance(value, (int, str)) and unknown(kind=Kind.BOOL)  # Maybe an enum's member.
     if name in _ARRAY_TYPES and isinstance(value, (*_CLOSED_TYPES, Array)):
         return isinstance(value, Array) and not value.static
     if isinstance(value, Made) and name == value.name:
@@ -88,7 +88,7 @@ def _callable(ev: Evaluator, call: Call) -> Value:
         return part(value, "callable", Kind.BOOL)
     if isinstance(value, (*_CLOSED_TYPES, Array)):
         return False
-    return isinstance(value, Function | Partial | Native | Class) or unknown(kind=Kind.BOOL)
+    return isinstance(value, (Function, Partial, Native, Class)) or unknown(kind=Kind.BOOL)
 
 
 @model("hasattr")
@@ -96,7 +96,7 @@ def _hasattr(ev: Evaluator, call: Call) -> Value:
     owner, name = call.get(0, "obj"), call.get(1, "name")
     if isinstance(owner, Api):
         return ev.machine(f"has {owner.path}.{name}", Kind.BOOL)
-    if isinstance(owner, Array | Ref) and name in ("dtype", "shape"):
+    if isinstance(owner, (Array, Ref)) and name in ("dtype", "shape"):
         return True
     if isinstance(owner, Instance) and name in owner.slots:
         return True

@@ -104,7 +104,7 @@ def _note_backends(ev: Evaluator, launch: Launch) -> None:
         for ref in tree_leaves(ev, tuple(refs)):
             if isinstance(ref, Ref):
                 sources = (ref.spec, ref.backing)
-                named += [source.name for source in sources if isinstance(source, Made | Api)]
+                named += [source.name for source in sources if isinstance(source, (Made, Api))]
                 named += [ref.space] if isinstance(ref.space, str) else []
     launch.backends.update(name.partition(".")[0] for name in named)
 
@@ -124,7 +124,7 @@ def _options(call: Call, **positional: Value) -> dict[str, Value]:
 
 def _outputs(ev: Evaluator, launch: Launch, out_type: Value) -> list[Value]:
     held = content(ev, out_type)
-    if isinstance(held, tuple | Ragged):
+    if isinstance(held, (tuple, Ragged)):
         # Sizes in place of an array's type are a mistake of their own, and count for nothing.
         return [Gap()] if Kind.INT in map(kind_of, spread(held)) else spread(held)
     is_one = not isinstance(held, Term) or held.kind is Kind.ARRAY

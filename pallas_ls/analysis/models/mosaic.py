@@ -39,7 +39,7 @@ def _as_gpu_kernel(ev: Evaluator, call: Call) -> Value:
 def _bind(ev: Evaluator, launch: Launch) -> Call:
     def listed(name: str) -> list[Value]:
         held = content(ev, launch.options[name])
-        return spread(held) if isinstance(held, tuple | Ragged) else [held]
+        return spread(held) if isinstance(held, (tuple, Ragged)) else [held]
 
     maker = RefMaker(ev, launch, "plgpu.GMEM")
     inputs = maker.refs("input", listed("in_shape") + listed("inout_shape"))

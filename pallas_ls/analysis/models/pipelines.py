@@ -38,7 +38,7 @@ def _emit_pipeline(ev: Evaluator, call: Call) -> Value:
 def _spec_list(ev: Evaluator, specs: Value) -> list[Value]:
     held = content(ev, specs)
     return (
-        spread(held) if isinstance(held, tuple | Ragged | Term) else [] if held is None else [specs]
+        spread(held) if isinstance(held, (tuple, Ragged, Term)) else [] if held is None else [specs]
     )
 
 

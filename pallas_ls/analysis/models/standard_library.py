@@ -54,7 +54,7 @@ def _on_numbers(ev: Evaluator, call: Call) -> Value:
     function, kind = _ON_NUMBERS[call.name]
     if call.name == "pl.cdiv" and len(call.args) == 2 and any(map(is_array, call.args)):
         return binary(ev, ast.FloorDiv(), call.args[0], call.args[1], call.site)
-    if call.kwargs or not all(isinstance(value, int | float | Term) for value in call.args):
+    if call.kwargs or not all(isinstance(value, (int, float, Term)) for value in call.args):
         return unknown()
     return derive(function, *call.args, kind=kind)
 
@@ -65,7 +65,7 @@ MODELS.update(dict.fromkeys(_ON_NUMBERS, Model(_on_numbers, raw=False)))
 @model("math.prod np.prod")
 def _product(ev: Evaluator, call: Call) -> Value:
     sizes = exact_items(ev, call.get(0, "iterable"))
-    if sizes is None or call.kwargs or not all(isinstance(size, int | Term) for size in sizes):
+    if sizes is None or call.kwargs or not all(isinstance(size, (int, Term)) for size in sizes):
         return unknown()
     return shapes.product(sizes)
 
@@ -109,7 +109,7 @@ def _reduce(ev: Evaluator, call: Call) -> Value:
 )
 def _unchanged(ev: Evaluator, call: Call) -> Value:
     """A decorator that keeps its function, with or without arguments of its own."""
-    if call.args and not isinstance(call.args[0], int | None):
+    if call.args and not isinstance(call.args[0], (int, type(None))):
         return call.args[0]
     return api("typing.final")
 

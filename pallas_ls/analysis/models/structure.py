@@ -250,7 +250,7 @@ def _split(ev: Evaluator, call: Call) -> Value:
     array, axis = as_array(ev, call.get(0, "ary")), call.get(2, "axis", 0)
     sections = content(ev, call.get(1, "indices_or_sections"))
     count = len(sections) + 1 if isinstance(sections, tuple) else sections
-    even = not isinstance(sections, tuple | Ragged)
+    even = not isinstance(sections, (tuple, Ragged))
     size = shapes.divided(shapes.size_at(array.shape, axis), as_size(count)) if even else None
 
     def piece() -> Value:

@@ -49,7 +49,9 @@ def _named_parameters(
     given: list[Value] = []
     for keyword in (f"{prefix}_argnums", f"{prefix}_argnames"):
         value = content(ev, call.get(None, keyword))
-        given += [] if value is None else [value] if isinstance(value, int | str) else spread(value)
+        given += (
+            [] if value is None else [value] if isinstance(value, (int, str)) else spread(value)
+        )
     if not all(isinstance(item, str) or item in range(len(names)) for item in given):
         return None
     return frozenset(item if isinstance(item, str) else names[item] for item in given)
@@ -68,7 +70,7 @@ def _jit(ev: Evaluator, call: Call) -> Value:
         function.static_names = static
 
     def trace(leaf: Value) -> Value:
-        if not isinstance(leaf, Array | int | float):
+        if not isinstance(leaf, (Array, int, float)):
             return leaf
         array = as_array(ev, leaf)
         if ev.launch and not array.static:
@@ -77,7 +79,7 @@ def _jit(ev: Evaluator, call: Call) -> Value:
         return Array(array.dtype, array.shape, ev.launch, traced=True, site=site)
 
     def argument(name: str | None, value: Value) -> Value:
-        plain = isinstance(value, Array | int | float)
+        plain = isinstance(value, (Array, int, float))
         return trace(value) if plain and name is not None and name not in static else value
 
     def run(given: Call) -> Value:
@@ -228,7 +230,7 @@ def flattened(ev: Evaluator, tree: Value) -> Value:
                 lambda a, b: sequence(spread(a) + spread(b)), leaves, flattened(ev, child)
             )
         return leaves
-    is_tree = isinstance(held, Instance | Entries | Ragged | Container | Gap)
+    is_tree = isinstance(held, (Instance, Entries, Ragged, Container, Gap))
     if is_tree or (isinstance(held, Term) and held.kind is None):
         return Ragged((), Gap(), ())
     return Ragged((), Gap(), ()) if isinstance(held, Ref) and held.maybe_tree else (held,)

@@ -85,7 +85,7 @@ def assign(
 ) -> None:
     if type(target) is ast.Name:
         bind_name(ev, target.id, value)
-    elif isinstance(target, ast.Tuple | ast.List):
+    elif isinstance(target, (ast.Tuple, ast.List)):
         ev.split_present(consume(ev, value), lambda held: _unpack(ev, target, held))
     elif isinstance(target, ast.Subscript):
         owner, index = ev.evaluate(target.value), ev.evaluate(target.slice)

@@ -62,7 +62,7 @@ def _of_library(ev: Evaluator, owner: Api, name: str, site: Site) -> Value:
     if member.is_pallas:
         note_use(ev, ApiUse(member, site, ev.context()))
     elif owner.name in _DTYPE_MODULES:
-        origin = site if isinstance(site.node, ast.Attribute | ast.alias) else None
+        origin = site if isinstance(site.node, (ast.Attribute, ast.alias)) else None
         if dtype := dtype_named(name, origin):
             return dtype
     constant = CONSTANTS.get(member.name)
@@ -99,7 +99,7 @@ def _method(ev: Evaluator, owner: Value, type_name: str, name: str, site: Site) 
 @handles(ATTRIBUTES, ListValue, DictValue, str, int)
 def _of_builtin(ev: Evaluator, owner: Value, name: str, site: Site) -> Value:
     type_name = {ListValue: "list", DictValue: "dict"}.get(type(owner), type(owner).__name__)
-    if isinstance(owner, ListValue | DictValue) and f"{type_name}.{name}" not in MODELS:
+    if isinstance(owner, (ListValue, DictValue)) and f"{type_name}.{name}" not in MODELS:
         return Partial(api("container.change"), (owner,))
     return _method(ev, owner, type_name, name, site)
 

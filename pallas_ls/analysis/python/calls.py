@@ -2,11 +2,12 @@
 
 import ast
 from dataclasses import replace
+from functools import partial
 
 from pallas_ls.analysis.arguments import Call, Mismatch, bind
 from pallas_ls.analysis.conversions import array_dtype, as_array
 from pallas_ls.analysis.dtypes import DType
-from pallas_ls.analysis.evaluator import CALLERS, NODES, Evaluator, OutOfFuel, Visits, handles
+from pallas_ls.analysis.evaluator import CALLERS, NODES, Evaluator, OutOfFuel, handles
 from pallas_ls.analysis.library import MODELS
 from pallas_ls.analysis.paths import Raised
 from pallas_ls.analysis.python.displays import elements
@@ -61,7 +62,12 @@ def _call(ev: Evaluator, node: ast.Call) -> Value:
             unpacked = merge_entries(unpacked or Entries({}), content(ev, value))
     if unpacked is None and type(args) is tuple:
         return ev.call(callee, Call(args, named, site, False, 0))
+    return _call_unpacking(ev, callee, args, named, unpacked, site)
 
+
+def _call_unpacking(
+    ev: Evaluator, callee: Value, args: Value, named: dict[str, Value], unpacked: Value, site: Site
+) -> Value:
     def run() -> Value:
         extra = ev.narrow(unpacked) or Entries({})
         known = extra.items if isinstance(extra, Entries) else {}
@@ -81,7 +87,7 @@ def _call_anywhere(ev: Evaluator, function: Function, call: Call) -> Value:
     checked = ev.trace.module
     if ev.launch or function.block.module is checked or ev.block.module is not checked:
         return _call_function(ev, function, call)
-    visits = ev.visits.setdefault(function.node, Visits())
+    visits = ev.visits[function.node]
     if not visits.too_costly and ev.fuel_for_imports > 0:
         before = ev.fuel
         try:
@@ -95,10 +101,9 @@ def _call_anywhere(ev: Evaluator, function: Function, call: Call) -> Value:
 
 
 def _call_function(ev: Evaluator, function: Function, call: Call) -> Value:
-    callers = [frame.function.node for frame in ev.context().frames()]
-    if len(callers) > MAX_CALL_DEPTH or callers.count(function.node) >= MAX_RECURSION:
+    if _is_too_deep(ev.frame, function):
         return _call_unknown(ev, function, replace(call, args=(), kwargs={}))
-    visits = ev.visits.setdefault(function.node, Visits())
+    visits = ev.visits[function.node]
     visits.in_kernel |= ev.launch is not None
     bound = bind(function, call)
     if isinstance(bound, Mismatch):
@@ -106,12 +111,12 @@ def _call_function(ev: Evaluator, function: Function, call: Call) -> Value:
         if ev.launch and not function.disguised and (passes_refs or call.site == ev.launch.site):
             ev.launch.mismatches.append((bound, ev.context()))
         return unknown()
-    if _is_abstract(function):
+    if function.owner and _is_abstract(function):
         return unknown()
-    if ev.launch is None:
-        visits.with_symbols |= any(map(_is_chosen_by_caller, bound.values()))
+    if ev.launch is None and not visits.with_symbols:
+        visits.with_symbols = any(map(_is_chosen_by_caller, bound.values()))
     scope = Scope(function.closure, function)
-    scope.slots.update(bound)
+    scope.slots = bound
     scope.slots[RETURNED] = False
     outer, launches = (ev.scope, ev.block, ev.frame), len(ev.trace.launches)
     ev.scope, ev.block, ev.frame = scope, function.block, Frame(call.site, function, ev.frame)
@@ -120,6 +125,15 @@ def _call_function(ev: Evaluator, function: Function, call: Call) -> Value:
     finally:
         ev.scope, ev.block, ev.frame = outer
         visits.launches |= len(ev.trace.launches) > launches
+
+
+def _is_too_deep(frame: Frame | None, function: Function) -> bool:
+    depth = repeats = 0
+    while frame:
+        depth += 1
+        repeats += frame.function.node is function.node
+        frame = frame.caller
+    return depth > MAX_CALL_DEPTH or repeats >= MAX_RECURSION
 
 
 def _run_body(ev: Evaluator, node: ast.FunctionDef | ast.Lambda, scope: Scope) -> Value:
@@ -135,13 +149,15 @@ def _run_body(ev: Evaluator, node: ast.FunctionDef | ast.Lambda, scope: Scope) -
 
 def _is_abstract(function: Function) -> bool:
     """A method that only raises or passes is there to be overridden."""
-    if function.owner is None or isinstance(function.node, ast.Lambda):
+    if isinstance(function.node, ast.Lambda):
         return False
-    return all(
-        isinstance(statement, ast.Raise | ast.Pass)
-        or (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
-        for statement in function.node.body
-    )
+    return all(map(_does_nothing, function.node.body))
+
+
+def _does_nothing(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Expr):
+        return isinstance(statement.value, ast.Constant)
+    return isinstance(statement, (ast.Raise, ast.Pass))
 
 
 def _is_chosen_by_caller(value: Value) -> bool:
@@ -150,8 +166,8 @@ def _is_chosen_by_caller(value: Value) -> bool:
 
 
 @handles(CALLERS, Partial)
-def _call_partial(ev: Evaluator, partial: Partial, call: Call) -> Value:
-    return ev.call(partial.function, call.through(partial))
+def _call_partial(ev: Evaluator, callee: Partial, call: Call) -> Value:
+    return ev.call(callee.function, call.through(callee))
 
 
 @handles(CALLERS, Native)
@@ -203,21 +219,21 @@ def _call_model(ev: Evaluator, callee: Api, call: Call) -> Value:
     """Runs the model once for each alternative that it could not take as one value."""
     for value in (*call.args, *call.kwargs.values()):
         if type(value) is Choice and not _is_one_value(value):
-
-            def with_arm(arm: Value, value: Value = value) -> Value:
-                args = [arm if argument is value else argument for argument in call.args]
-                kwargs = {key: arm if item is value else item for key, item in call.kwargs.items()}
-                return _call_model(ev, callee, replace(call, args=args, kwargs=kwargs))
-
-            return ev.split(value, with_arm)
+            return ev.split(value, partial(_call_with_arm, ev, callee, call, value))
     return MODELS[callee.name].run(ev, call)
+
+
+def _call_with_arm(ev: Evaluator, callee: Api, call: Call, chosen: Choice, arm: Value) -> Value:
+    args = [arm if argument is chosen else argument for argument in call.args]
+    kwargs = {key: arm if item is chosen else item for key, item in call.kwargs.items()}
+    return _call_model(ev, callee, replace(call, args=args, kwargs=kwargs))
 
 
 def _is_one_value(value: Choice) -> bool:
     present = [leaf for leaf in value.leaves if leaf is not None]
     if all(isinstance(leaf, Array) for leaf in present):
         return True
-    return all(isinstance(leaf, Array | DType | Term | int | float) for leaf in value.leaves)
+    return all(isinstance(leaf, (Array, DType, Term, int, float)) for leaf in value.leaves)
 
 
 @handles(CALLERS, Symbol)

@@ -50,7 +50,7 @@ def _define(ev: Evaluator, node: ast.ClassDef) -> Value:
         _make_members(cls)
     for written in node.decorator_list:
         decorator = ev.evaluate(written)
-        if isinstance(decorator, Api | Partial):
+        if isinstance(decorator, (Api, Partial)):
             ev.apply(decorator, ev.site(written), cls)
     bind_name(ev, node.name, cls)
     return False
@@ -61,7 +61,7 @@ def _make_members(cls: Class) -> None:
     is_plain = is_string or cls.inherits(api("enum.IntEnum")) or cls.inherits(api("int"))
     slots = cls.scope.slots
     for name, value in slots.items():
-        if not name.startswith("_") and not isinstance(value, Function | Descriptor | Native):
+        if not name.startswith("_") and not isinstance(value, (Function, Descriptor, Native)):
             if isinstance(value, Made) and value.name == "enum.auto":
                 value = name.lower() if is_string else unknown()
             member = Instance(cls, {"_name_": name, "name": name, "value": value})
@@ -86,7 +86,7 @@ def _instantiate(ev: Evaluator, cls: Class, call: Call) -> Value:
 def _fill_fields(ev: Evaluator, instance: Instance, call: Call) -> None:
     cls = instance.cls
     # A base that is not followed may put fields of its own first.
-    by_position = not has_gap(call.args) and all(isinstance(b, Class | Api) for b in cls.bases)
+    by_position = not has_gap(call.args) and all(isinstance(b, (Class, Api)) for b in cls.bases)
     given = dict(zip(cls.fields, call.args, strict=False)) if by_position else {}
     given |= call.kwargs
     for name in cls.fields:
@@ -122,7 +122,7 @@ def _of_instance(ev: Evaluator, instance: Instance, name: str, site: Site) -> Va
         if member.kind == "property":
             return ev.apply(member.function, site, instance)
         return _of_class(ev, instance.cls, name, site)
-    if isinstance(member, Function | Native):
+    if isinstance(member, (Function, Native)):
         return Partial(member, (instance,))
     if name in ("_replace", "replace") and member is MISSING and instance.cls.is_record:
         return Partial(api("dataclasses.replace"), (instance,))

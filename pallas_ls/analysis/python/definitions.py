@@ -21,16 +21,20 @@ from pallas_ls.analysis.values import (
 @handles(NODES, ast.Lambda)
 def _lambda(ev: Evaluator, node: ast.Lambda | ast.FunctionDef) -> Function:
     spec = node.args
+    defaults = _defaults(ev, spec) if spec.defaults or spec.kw_defaults else {}
+    closure = ev.scope
+    while closure.is_class and closure.parent:
+        closure = closure.parent
+    return Function(node, ev.block, closure, defaults)
+
+
+def _defaults(ev: Evaluator, spec: ast.arguments) -> dict[str, Value]:
     names = [parameter.arg for parameter in (*spec.posonlyargs, *spec.args)]
     written = [
         *zip(names[len(names) - len(spec.defaults) :], spec.defaults, strict=True),
         *zip((parameter.arg for parameter in spec.kwonlyargs), spec.kw_defaults, strict=True),
     ]
-    defaults = {name: ev.evaluate(default) for name, default in written if default}
-    closure = ev.scope
-    while closure.is_class and closure.parent:
-        closure = closure.parent
-    return Function(node, ev.block, closure, defaults)
+    return {name: ev.evaluate(default) for name, default in written if default}
 
 
 @handles(NODES, ast.FunctionDef, ast.AsyncFunctionDef)
@@ -59,4 +63,4 @@ def _is_unknown(callee: Value) -> bool:
         return _is_unknown(callee.function)
     if isinstance(callee, Api):
         return callee.name not in MODELS
-    return isinstance(callee, Symbol | Apply)
+    return isinstance(callee, (Symbol, Apply))

@@ -43,15 +43,28 @@ def _misplaced_star(ev: Evaluator, node: ast.Starred) -> Value:
 
 @handles(NODES, ast.Slice)
 def _slice(ev: Evaluator, node: ast.Slice) -> Value:
-    start, stop, step = (ev.evaluate(b) if b else None for b in (node.lower, node.upper, node.step))
+    start = node.lower and ev.evaluate(node.lower)
+    stop = node.upper and ev.evaluate(node.upper)
+    step = node.step and ev.evaluate(node.step)
     return Slice(start, stop, step, ev.site(node))
 
 
 def elements(ev: Evaluator, nodes: Sequence[ast.expr]) -> Value:
     """The content of a display, or of a call's positional arguments."""
-    if ast.Starred not in map(type, nodes):
-        return bounded(tuple([ev.evaluate(node) for node in nodes]))
-    held: Value = ()
+    values: list[Value] = []
+    nests = False
+    for node in nodes:
+        if type(node) is ast.Starred:
+            return _with_stars(ev, values, nodes[len(values) :])
+        value = ev.evaluate(node)
+        values.append(value)
+        if type(value) is tuple:
+            nests = True
+    return bounded(tuple(values)) if nests else tuple(values)
+
+
+def _with_stars(ev: Evaluator, first: list[Value], nodes: Sequence[ast.expr]) -> Value:
+    held = concatenate((), tuple(first))
     for node in nodes:
         if isinstance(node, ast.Starred):
             held = concatenate(held, consume(ev, ev.evaluate(node.value)))

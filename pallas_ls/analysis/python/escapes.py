@@ -24,9 +24,9 @@ def escape(ev: Evaluator, values: list[Value], site: Site, depth: int = 2) -> No
     for value in values:
         if isinstance(value, Array):
             value.escaped = True
-        elif isinstance(value, tuple | Container) and depth:
+        elif isinstance(value, (tuple, Container)) and depth:
             escape(ev, spread(content(ev, value)), site, depth - 1)
-        elif isinstance(value, Function | Partial):
+        elif isinstance(value, (Function, Partial)):
             function = value.function if isinstance(value, Partial) else value
             if isinstance(function, Function) and function.closure.parent is not None:
                 _try_out(ev, value, site)

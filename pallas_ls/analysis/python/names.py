@@ -6,7 +6,7 @@ import builtins
 from pallas_ls.analysis.dtypes import DType
 from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
 from pallas_ls.analysis.python.imports import from_star_imports, load_import
-from pallas_ls.analysis.terms import MISSING, Term, Value, unknown
+from pallas_ls.analysis.terms import MISSING, TERMS, Value, unknown
 from pallas_ls.analysis.trace import ApiUse
 from pallas_ls.analysis.values import ProjectImport, Scope, api
 
@@ -19,17 +19,23 @@ def _name(ev: Evaluator, node: ast.Name) -> Value:
     scope = ev.scope
     while (value := scope.slots.get(name, MISSING)) is MISSING:
         if scope.parent is None:
-            value = from_star_imports(ev, scope, name, ev.site(node))
-            if value is MISSING:
-                value = api(name) if name in _BUILTINS else unknown()
+            value = _undefined(ev, scope, node)
             break
         scope = scope.parent
-    if isinstance(value, Term):
+    kind = type(value)
+    if kind in TERMS:
         return ev.narrow(value)
-    if type(value) is DType and value.origin and type(value.origin.node) is ast.alias:
+    if kind is DType and value.origin and type(value.origin.node) is ast.alias:
         return DType(value.name, origin=ev.site(node))  # An imported dtype is spelled by its use.
-    if type(value) is ProjectImport:
+    if kind is ProjectImport:
         return load_import(ev, value, ev.site(node))
+    return value
+
+
+def _undefined(ev: Evaluator, top: Scope, node: ast.Name) -> Value:
+    value = from_star_imports(ev, top, node.id, ev.site(node)) if top.star_imports else MISSING
+    if value is MISSING:
+        return api(node.id) if node.id in _BUILTINS else unknown()
     return value
 
 

@@ -1,6 +1,7 @@
 """Branches, exceptions and `with`."""
 
 import ast
+from functools import partial
 
 from pallas_ls.analysis.conversions import truth
 from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
@@ -21,7 +22,8 @@ _UNRELATED_ERRORS = {"OSError", "FileNotFoundError", "KeyboardInterrupt", "StopI
 
 
 def test(ev: Evaluator, node: ast.expr) -> Value:
-    return truth(ev, ev.evaluate(node), ev.site(node))
+    value = ev.evaluate(node)
+    return value if type(value) is bool else truth(ev, value, ev.site(node))
 
 
 @handles(NODES, ast.Expr)
@@ -41,6 +43,8 @@ def _if(ev: Evaluator, node: ast.If) -> Value:
     if not node.orelse and len(node.body) == 1 and type(node.body[0]) is ast.Raise:
         ev.assume(condition, False)
         return False
+    if type(condition) is bool:
+        return ev.run(node.body if condition else node.orelse)
     return ev.branch(condition, lambda: ev.run(node.body), lambda: ev.run(node.orelse))
 
 
@@ -82,7 +86,7 @@ def _return(ev: Evaluator, node: ast.Return) -> Value:
         inner = inner.wrapped
     # A factory's product may be called from anywhere.
     if isinstance(inner, Function) and inner.closure is ev.scope and ev.launch is None:
-        ev.postpone(inner.node, lambda: ev.try_uncalled(inner))
+        ev.postpone(inner.node, partial(ev.try_uncalled, inner))
     return True
 
 

@@ -51,7 +51,7 @@ def _subscript(ev: Evaluator, node: ast.Subscript) -> Value:
 
 def get_item(ev: Evaluator, owner: Value, index: Value, site: Site) -> Value:
     if isinstance(owner, Ref):
-        if owner.maybe_tree and isinstance(index, int | str):
+        if owner.maybe_tree and isinstance(index, (int, str)):
             return unknown()
         return load(ev, owner, index, site)
     if isinstance(owner, Array):
@@ -62,7 +62,7 @@ def get_item(ev: Evaluator, owner: Value, index: Value, site: Site) -> Value:
         return ev.split_present(owner, lambda arm: get_item(ev, arm, index, site))
     if isinstance(owner, Term):
         return _index_term(ev, owner, index, site)
-    if isinstance(owner, Api | Class):
+    if isinstance(owner, (Api, Class)):
         return index if isinstance(owner, Api) and owner.name in ("np.s_", "jnp.s_") else owner
     if isinstance(owner, Instance) and (method := owner.cls.lookup("__getitem__")) is not MISSING:
         return ev.apply(method, site, owner, index)
@@ -113,7 +113,7 @@ def _index_content(ev: Evaluator, held: Value, index: Value, site: Site) -> Valu
         return ev.split(index, lambda arm: _index_content(ev, held, arm, site))
     if isinstance(index, Slice):
         return _slice_content(ev, held, index)
-    if isinstance(held, tuple | Ragged):
+    if isinstance(held, (tuple, Ragged)):
         concretize(ev, index, "index", site)
     if isinstance(held, Ragged):
         if not isinstance(index, int):
@@ -122,7 +122,7 @@ def _index_content(ev: Evaluator, held: Value, index: Value, site: Site) -> Valu
         if -len(end) <= index < len(end):
             return end[index]
         return unknown() if held.head or held.tail else fresh_item_of(held.gap)
-    if isinstance(held, tuple | str | range) and isinstance(index, int):
+    if isinstance(held, (tuple, str, range)) and isinstance(index, int):
         return held[index] if held[index : index + 1 or None] else unknown()
     if isinstance(held, tuple) and held:
         return _any_item(held)
@@ -150,7 +150,7 @@ def _slice_content(ev: Evaluator, held: Value, index: Slice) -> Value:
             return ev.split(bound, settled)
     start, stop, step = bounds = [ev.narrow(b) for b in (index.start, index.stop, index.step)]
     if all(bound is None or isinstance(bound, int) for bound in bounds) and step != 0:
-        if isinstance(held, tuple | str | range):
+        if isinstance(held, (tuple, str, range)):
             return held[start:stop:step]
         if isinstance(held, Ragged) and step is None:
             return _slice_ragged(held, start or 0, stop)
