@@ -50,7 +50,8 @@ def of_failure(failed: Failed, limits: Limits, install: str) -> str | None:
         return "The code reads its standard input, which is empty in the compile check."
     stopped = "The compile check stopped here, so no later launch was tried."
     if failed.by_stand_in:
-        return f"{stopped} It has no real device or data, which may be the only cause. {text}."
+        lacks = "It has no real device, data or arguments, and runs only its entry points"
+        return f"{stopped} {lacks}, which may be the only cause. {text}."
     if failed.after_zeros:
         zeros = "Launches and large arrays give zeros in it, which may be the only cause."
         return f"{stopped} {zeros} {text}."

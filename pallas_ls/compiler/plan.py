@@ -66,7 +66,7 @@ class Plan:
     @cached_property
     def targets(self) -> list[str]:
         """Those in force that suit some launch; with none set, a current chip of each back end."""
-        kinds = [self._runs_on(launch) for launch in self._launches] or [{True, False}]
+        kinds = [self._runs_on(launch) for launch in self.launches] or [{True, False}]
         if set_by_user := self.settings.targets:
             suited = [t for t in set_by_user if any((t in TPUS) in kind for kind in kinds)]
             return suited or list(set_by_user)
@@ -76,9 +76,9 @@ class Plan:
     @property
     def second_opinion(self) -> str | None:
         """Where else to try, before a launch that names no back end is called wrong."""
-        is_open = all(False in self._runs_on(launch) for launch in self._launches)
+        is_open = all(False in self._runs_on(launch) for launch in self.launches)
         is_guess = not self.settings.targets and self.targets == [CURRENT_TPU]
-        return self._current_gpu if is_guess and is_open and self._launches else None
+        return self._current_gpu if is_guess and is_open and self.launches else None
 
     def is_for_another(self, launch: Launch, target: str) -> bool:
         """Whether the launch belongs to the back end of another of the targets."""
@@ -88,7 +88,7 @@ class Plan:
         return (target in TPUS) not in kinds and any((t in TPUS) in kinds for t in self.targets)
 
     @cached_property
-    def _launches(self) -> list[Launch]:
+    def launches(self) -> list[Launch]:
         return [launch for launch in self.trace.launches if not launch.context.launch]
 
     def _runs_on(self, launch: Launch) -> set[bool]:

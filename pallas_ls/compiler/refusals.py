@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -38,6 +39,14 @@ class Refusal(NamedTuple):
     is_vague: bool
     error_class: str
 
+    def beside(self, static: Sequence[Finding]) -> Finding:
+        """Where a rule says the same, its finding stands, with the compiler's word behind it."""
+        same = min(filter(self.repeats, static), key=self._distance, default=None)
+        if same is None:
+            return self.finding
+        severity = min(self.finding.severity, same.severity, key=lambda severity: severity.rank)
+        return replace(same, severity=severity, message=f"{same.message} {self.quote}")
+
     def repeats(self, static: Finding) -> bool:
         if static.severity is Severity.HINT:
             return False
@@ -63,7 +72,7 @@ class Refusal(NamedTuple):
         is_bare = self.error_class == "AssertionError" or not self.finding.record
         return is_bare and load_record(static.record).error_class == self.error_class
 
-    def distance(self, static: Finding) -> tuple[bool, int]:
+    def _distance(self, static: Finding) -> tuple[bool, int]:
         return static.code != self.rule, abs(static.span.start - self.finding.span.start)
 
 

@@ -28,6 +28,14 @@ class Limits(NamedTuple):
     megabytes: float = 4096
 
 
+class Setup(NamedTuple):
+    """`stamp` changes when a package is installed, after which a waiting worker is out of date."""
+
+    python: Path
+    target: str
+    stamp: object = None
+
+
 class Ending(Enum):
     FINISHED = auto()
     CANCELLED = auto()
@@ -55,20 +63,20 @@ class Supervisor:
         self._spare: Worker | None = None
         self._working: set[Worker] = set()
 
-    def keep_spare(self, python: Path, target: str, warm: bool = True) -> None:
+    def keep_spare(self, setup: Setup, warm: bool = True) -> None:
         """Starts the next job's worker now. A warm one also compiles a first kernel."""
         with self._lock, contextlib.suppress(OSError):  # The job itself will report it.
-            if self._spare and self._spare.suits(python, target):
+            if self._spare and self._spare.suits(setup):
                 return
             self._drop_spare()
-            self._spare = Worker(python, target, warm)
+            self._spare = Worker(setup, warm)
 
-    def take(self, python: Path, target: str) -> "Worker":
+    def take(self, setup: Setup) -> "Worker":
         with self._lock:
-            if self._spare and self._spare.suits(python, target):
+            if self._spare and self._spare.suits(setup):
                 worker, self._spare = self._spare, None
             else:
-                worker = Worker(python, target, warm=False)
+                worker = Worker(setup, warm=False)
             self._working = {each for each in self._working if each.is_alive} | {worker}
             return worker
 
@@ -89,17 +97,17 @@ class Supervisor:
 
 
 class Worker:
-    def __init__(self, python: Path, target: str, warm: bool) -> None:
-        self._for = python, target
+    def __init__(self, setup: Setup, warm: bool) -> None:
+        self._setup = setup
         oldest = dotted(OLDEST_JAX_TO_COMPILE)
         imports = filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))
         self._process = subprocess.Popen(
-            [python, "-P", _START, target, oldest, "warm" if warm else "cold"],
+            [setup.python, "-P", _START, setup.target, oldest, "warm" if warm else "cold"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             # Outside the project, where no `.python-version` can steer a shim.
-            cwd=python.anchor,
+            cwd=setup.python.anchor,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, imports))},
             start_new_session=True,
         )
@@ -114,11 +122,11 @@ class Worker:
     def is_alive(self) -> bool:
         return self._process.returncode is None
 
-    def suits(self, python: Path, target: str) -> bool:
-        return self._for == (python, target) and self._process.poll() is None
+    def suits(self, setup: Setup) -> bool:
+        return self._setup == setup and self._process.poll() is None
 
     def run(self, job: Job, limits: Limits, cancelled: threading.Event) -> Outcome:
-        outcome = Outcome(self._for[1])
+        outcome = Outcome(self._setup.target)
         try:
             outcome.ending = self._follow(job, limits, cancelled, outcome.messages)
         finally:
@@ -153,6 +161,8 @@ class Worker:
             try:
                 line = self._lines.get(timeout=_SECONDS_BETWEEN_LOOKS)
             except queue.Empty:
+                if self._process.poll() is not None:
+                    self.stop()  # What it forked would keep the pipe open.
                 continue
             if not line:
                 # The pipe closes a moment before the status is set.

@@ -1,6 +1,7 @@
 """The compile check of one file, from its settings to its verdict."""
 
 import os
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -9,8 +10,9 @@ from pathlib import Path
 from pallas_ls.analysis.program import evaluate
 from pallas_ls.compiler import mishaps
 from pallas_ls.compiler.plan import Plan
-from pallas_ls.compiler.supervisor import Ending, Limits, Outcome, Supervisor, Worker
-from pallas_ls.compiler.verdict import Reader, Verdict
+from pallas_ls.compiler.reading import Reader
+from pallas_ls.compiler.supervisor import Ending, Limits, Outcome, Setup, Supervisor, Worker
+from pallas_ls.compiler.verdict import Verdict
 from pallas_ls.compiler.worker.protocol import Failed, Job, Ready, Stage, Unusable
 from pallas_ls.settings import OLDEST_JAX_TO_COMPILE, TPUS, SettingsError, dotted
 from pallas_ls.source.directives import Ignores
@@ -20,6 +22,7 @@ from pallas_ls.workspace.interpreter import (
     install_command,
     project_environment_advice,
 )
+from pallas_ls.workspace.packages import Environment
 from pallas_ls.workspace.project_files import import_roots, project_root
 from pallas_ls.workspace.workspace import Report, Workspace
 
@@ -44,10 +47,11 @@ class Compilation:
             self._options.compile_time_limit or Limits().seconds,
             self._options.compile_memory_limit or Limits().megabytes,
         )
-        self._setting = python
+        self._setting, self.imports = python, report.imports
         self._job = Job(
             str(self._path),
-            module.source.text,
+            # Python takes no BOM in text. Form feeds of its size keep every column.
+            re.sub("^\ufeff", "\f" * 3, module.source.text),
             str(self._project),
             import_roots(str(self._path.parent)),
             self._options.compile_init == "run",
@@ -67,7 +71,7 @@ class Compilation:
         return interpreter.path
 
     def keep_spare(self, supervisor: Supervisor, warm: bool = True) -> None:
-        supervisor.keep_spare(self.python, self.plan.targets[0], warm)
+        supervisor.keep_spare(self._setup(self.plan.targets[0]), warm)
 
     def run(
         self, supervisor: Supervisor, cancelled: threading.Event, more_to_come: bool = False
@@ -94,22 +98,28 @@ class Compilation:
         reader = Reader(self.plan, self._job.path, self._limits, self._install_command)
         verdict = reader.read(outcomes, self._report.findings)
         ignores = Ignores(self.plan.module)
-        shown = [
-            self._report.file.fitted(finding)
-            for finding in verdict.findings
-            if self._options.reports(finding.code)
-            and not ignores.cover(finding.code, finding.span.start)
-        ]
-        return replace(verdict, findings=shown)
+        shown, hidden = [], set()
+        for finding in verdict.findings:
+            code = finding.code
+            if self._options.reports(code) and not ignores.cover(code, finding.span.start):
+                shown.append(self._report.file.fitted(finding))
+            else:
+                hidden.add(code)
+        notes = [f"`select` or `ignore` hides its {code} findings." for code in sorted(hidden)]
+        return replace(verdict, findings=shown, notes=[*verdict.notes, *notes])
 
     @property
     def _install_command(self) -> str:
         needs_libtpu = has_libtpu_build() and any(target in TPUS for target in self._targets)
         return install_command(self.python, needs_libtpu)
 
+    def _setup(self, target: str) -> Setup:
+        python = self.python
+        return Setup(python, target, Environment.of(python).stamp)
+
     def _take(self, supervisor: Supervisor, target: str) -> Worker:
         try:
-            return supervisor.take(self.python, target)
+            return supervisor.take(self._setup(target))
         except OSError as error:
             raise CannotCompile(f"cannot run {self.python}: {error.strerror}") from error
 
@@ -138,5 +148,7 @@ class Compilation:
 
 
 def _is_refused_by_back_end(outcome: Outcome) -> bool:
-    stages = (each.stage for each in outcome.messages if isinstance(each, Failed))
+    stages = (
+        each.stage for each in outcome.messages if isinstance(each, Failed) and not each.caught
+    )
     return any(stage in (Stage.LOWER, Stage.COMPILE) for stage in stages)

@@ -63,6 +63,11 @@ class Environment:
             return own if base.venv else own + base.site_folders
         return own
 
+    @property
+    def stamp(self) -> frozenset[Path]:
+        """Changes when a package is installed, upgraded or removed."""
+        return frozenset(path for each in self.site_folders for path in each.glob("*.dist-info"))
+
     def version_of(self, package: str) -> str | None:
         """As the installer wrote it."""
         found = (version_in(folder, package) for folder in self.site_folders)

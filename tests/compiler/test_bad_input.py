@@ -6,13 +6,14 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 import jax
 import pytest
 
 from pallas_ls.compiler.supervisor import Supervisor
-from pallas_ls.workspace.compiling import Compilation
+from pallas_ls.workspace.compiling import CannotCompile, Compilation
 from pallas_ls.workspace.options import Options
 from pallas_ls.workspace.project_files import ProjectFile
 from pallas_ls.workspace.workspace import Workspace
@@ -62,7 +63,12 @@ def verdict_of(supervisor, path, text, **options):
         ("input('Size? ')", {}, "reads its standard input", "input('Size? ')"),
         ("sys.exit(3)", {}, "exited before the compile check had finished", "sys.exit(3)"),
         ("os._exit(0)", {}, "exited with status 0", "main"),
-        ("os.abort()", {}, "was ended by SIGABRT", "main"),
+        (
+            "os.abort() if os.fork() else __import__('time').sleep(600)",
+            {},
+            "was ended by SIGABRT",
+            "main",
+        ),
         ("while True: print('x' * 999)", {"compile_time_limit": 5}, "time limit of 5 s", "main"),
         ("sum(range(10**15))", {"compile_time_limit": 5}, "time limit of 5 s", "main"),
         (
@@ -104,6 +110,13 @@ def test_a_syntax_error_is_named(supervisor, tmp_path):
     (finding,) = verdict_of(supervisor, tmp_path / "k.py", SOUND + "x = = 1\n").findings
     assert "could not load the code. SyntaxError: invalid syntax" in finding.message
     assert finding.span.start >= len(SOUND)
+
+
+def test_an_exit_before_the_examples_is_no_pass_and_a_bom_no_obstacle(supervisor, tmp_path):
+    text = f"\ufeff{SOUND}main()\nraise SystemExit\n# pallas-ls: example()\ndef never(): ...\n"
+    verdict = verdict_of(supervisor, tmp_path / "k.py", text)
+    (finding,) = verdict.findings
+    assert (len(verdict.proofs), text[slice(*finding.span)]) == (1, "raise SystemExit")
 
 
 def test_a_malformed_directive_costs_only_itself(supervisor, tmp_path):
@@ -205,6 +218,20 @@ def test_with_no_libtpu_it_only_lowers_and_says_so(tmp_path):
     assert "a.py: The compile check passed: lowered for tpu-v5e." in result.account
     assert "libtpu is missing" in result.account
     assert f"'jax[tpu]=={jax.__version__}'" in result.account
+
+
+def test_a_worker_that_started_before_an_upgrade_is_not_used(tmp_path):
+    python, site = environment_without(tmp_path / "env", "jax")
+    waiting = "import time; open(__file__ + '.ran', 'w').close(); time.sleep(600)"
+    write(site, {"jax/__init__.py": waiting})
+    workspace = Workspace()
+    compilation = Compilation(workspace, workspace.check(ProjectFile(SOUND, None)), python)
+    with closing(Supervisor()) as supervisor:
+        compilation.keep_spare(supervisor)
+        wait_for((site / "jax/__init__.py.ran").exists)
+        write(site, {"jax/__init__.py": "__version__ = '0.4.1'", "jax-0.4.1.dist-info/RECORD": ""})
+        with pytest.raises(CannotCompile, match=r"has 0\.4\.1"):
+            compilation.run(supervisor, threading.Event())
 
 
 def test_no_file_of_a_project_turns_the_check_on_or_chooses_its_python(tmp_path):

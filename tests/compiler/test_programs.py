@@ -185,6 +185,9 @@ def test_meshes_refs_semaphores_and_fusions(tmp_path, python):
 
 
 ENTRIES = """
+import os
+import sys
+\f
 class Layer:
     # pallas-ls: example(Layer(), {"x": [bf16[16, 128]]}, limit=5 * 2**20)
     def apply(self, inputs, limit):
@@ -248,8 +251,44 @@ def needs_a_file():
 
 
 # pallas-ls: example()
+def needs_an_argument():
+    return int(sys.argv[1])  # compile-incomplete
+
+
+# pallas-ls: example()
+def needs_a_variable():
+    return os.environ["NO_SUCH_VARIABLE"]  # compile-incomplete
+
+
+# pallas-ls: example()
+def needs_the_main_block():
+    return jnp.ones(SIZE)  # compile-incomplete
+
+
+# pallas-ls: example()
+def has_a_typo():
+    return jnp.ones(SIEZ)  # compile-error
+
+
+# pallas-ls: example(f32[8, 128])
+def exits_when_done(x):
+    pl.pallas_call(double_kernel, like(x))(x)  # proved
+    sys.exit(0)
+
+
+# pallas-ls: example()
+def needs_a_gpu():
+    if jax.default_backend() != "gpu":
+        raise RuntimeError("no GPU")  # compile-incomplete
+
+
+# pallas-ls: example()
 def needs_more_devices():
     return np.array(jax.devices()).reshape(4, 8)  # compile-incomplete
+
+
+if __name__ == "__main__":
+    SIZE = 8
 """
 
 

@@ -75,7 +75,7 @@ class Chip:
         self.can_compile = self.is_tpu and importlib.util.find_spec("libtpu") is not None
         self.devices: list[Any]
         self._target = target
-        # Whether the user's code has asked about devices, and so may depend on how many there are.
+        # Whether the user's code has asked about devices, and so may be meant for other ones.
         self.was_asked = False
         if self.is_tpu:
             _, _, kind, cores = _TPUS[target]
@@ -122,6 +122,10 @@ class Chip:
             is_ours = backend in (None, self.platform, self.lowering_platform)
             return list(self.devices) if is_ours else real_devices(backend)
 
+        def told(answer: object) -> object:
+            self.was_asked = True
+            return answer
+
         def update(name: str, value: object) -> None:
             if name not in _DEVICE_FLAGS:
                 real_update(name, value)
@@ -138,13 +142,13 @@ class Chip:
             (jax, "local_devices"): lambda process_index=None, backend=None: devices(backend),
             (jax, "device_count"): lambda backend=None: len(devices(backend)),
             (jax, "local_device_count"): lambda backend=None: len(devices(backend)),
-            (jax, "default_backend"): lambda: self.platform,
+            (jax, "default_backend"): lambda: told(self.platform),
             (jax, "default_device"): contextlib.nullcontext,
             (jax, "device_put"): device_put,
             (jax, "make_mesh"): self._on_our_devices(jax.make_mesh),
             (mesh_utils, "create_device_mesh"): self._on_our_devices(mesh_utils.create_device_mesh),
-            (jax.extend.backend, "get_default_device"): lambda: self.devices[0],
-            (jax.extend.backend, "get_backend"): lambda platform=None: client,
+            (jax.extend.backend, "get_default_device"): lambda: told(self.devices[0]),
+            (jax.extend.backend, "get_backend"): lambda platform=None: told(client),
             (jax.config, "update"): update,
             (jax.distributed, "initialize"): lambda *_, **__: None,  # It would use the network.
         }

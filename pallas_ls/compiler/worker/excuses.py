@@ -3,13 +3,15 @@
 import ast
 import os
 import re
+import subprocess
+import traceback
 from types import FrameType
 
 import jax
 
 from . import places
 from .hollow import Hollow
-from .protocol import Place
+from .protocol import Job, Place
 
 NEEDS_VALUES = (
     jax.errors.ConcretizationTypeError,
@@ -42,6 +44,23 @@ def is_due_to_stand_in(error: BaseException) -> bool:
         or any(file in _COUNTS_DEVICES for file in below_user)
         or any(file.startswith(_STAND_INS) for file in below_user[:1])
         or (isinstance(error, NEEDS_VALUES) and _has_hollow(frames[: len(below_user)]))
+    )
+
+
+def lacks_input(error: BaseException, job: Job) -> bool:
+    """Whether it wanted a file, a program, a variable, an argument or a name set up for it."""
+    if isinstance(error, NameError):
+        # A script's `__main__` block is not run beside an entry point, nor a notebook's magics.
+        names = (node for node in ast.walk(ast.parse(job.text)) if isinstance(node, ast.Name))
+        stored = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+        is_put_off = bool(job.entries) and error.name in stored and "__main__" in job.text
+        return job.is_notebook or is_put_off
+    innermost = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        isinstance(error, OSError | subprocess.SubprocessError)
+        or type(error).__module__.startswith("absl.flags")
+        or innermost.filename in ("<frozen os>", os.__file__)
+        or "argv" in (innermost.line or "")
     )
 
 

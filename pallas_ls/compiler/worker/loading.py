@@ -4,6 +4,7 @@ import ast
 import importlib
 import importlib.machinery
 import importlib.util
+import io
 import linecache
 import os
 import sys
@@ -33,7 +34,8 @@ def load(job: Job, reached: set[int], is_excused: Callable[[], bool]) -> ModuleT
     spec = importlib.util.spec_from_file_location(name, job.path)
     module = importlib.util.module_from_spec(spec) if spec else ModuleType(name)
     vars(module).update({"__file__": job.path, _REACHED: reached.add, _EXCUSED: is_excused})
-    if job.path.lower().endswith(".ipynb"):
+    if job.is_notebook:
+        vars(module)["display"] = lambda *_, **__: None  # A builtin of IPython's.
         vars(module)["_"] = None  # What stands in the text for each magic and shell line.
     if not job.entries:
         module.__name__ = "__main__"
@@ -43,7 +45,8 @@ def load(job: Job, reached: set[int], is_excused: Callable[[], bool]) -> ModuleT
     else:  # It is named like a library.
         module.__name__ = f"{name}_checked"
         sys.modules[module.__name__] = module
-    linecache.cache[job.path] = (len(job.text), None, job.text.splitlines(True), job.path)
+    lines = io.StringIO(job.text, newline=None).readlines()  # A form feed ends no line.
+    linecache.cache[job.path] = (len(job.text), None, lines, job.path)
     tree = ast.fix_missing_locations(_Instrument().visit(ast.parse(job.text, job.path)))
     exec(compile(tree, job.path, "exec", dont_inherit=True), vars(module))
     return module

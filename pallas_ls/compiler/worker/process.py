@@ -54,7 +54,7 @@ def serve(target: str, oldest_jax: str, mode: str) -> NoReturn:
         signal.signal(crash, signal.SIG_DFL)
     if mode == "warm":
         warm_up(chip)
-    send(Ready(jax.__version__, chip.can_compile))
+    send(Ready(jax.__version__))
     job = jobs.get()
     assert isinstance(job, Job)
     run(job, chip, send)

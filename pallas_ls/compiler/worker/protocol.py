@@ -36,11 +36,14 @@ class Job:
     # A function's name, and the call of `example` that gives its arguments.
     entries: list[tuple[str, str]]
 
+    @property
+    def is_notebook(self) -> bool:
+        return self.path.lower().endswith(".ipynb")
+
 
 @dataclass
 class Ready:
     jax_version: str
-    has_libtpu: bool
 
 
 @dataclass
@@ -90,7 +93,7 @@ class Failed:
     # It came after a launch had returned zeros, which may be all that is wrong.
     after_zeros: bool = False
     missing_module: str = ""
-    # The code met a stand-in (for a device, or a large array), or lacked a file. No verdict.
+    # The code met a stand-in (for a device, or a large array), or lacked an input. No verdict.
     by_stand_in: bool = False
 
 

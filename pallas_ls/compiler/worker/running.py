@@ -74,6 +74,8 @@ class _Run:
         try:
             jax.jit(lambda: _arrays(call()))()  # It is the faster way, since nothing is computed.
             return
+        except SystemExit:  # Under `jit`, nothing is built until the function returns.
+            under_jit = ""
         except Exception as error:
             if not self._may_work_without_jit(error):
                 raise
@@ -110,9 +112,14 @@ class _Run:
             for failed in refused:
                 failed.caught = raised not in causes
                 self._send(failed)
-        is_normal_end = isinstance(escaped, SystemExit) and not escaped.code and builder.has_built
-        if escaped and refusals.keys().isdisjoint(causes) and not is_normal_end:
+        if escaped and refusals.keys().isdisjoint(causes) and not self._is_normal_end(escaped):
             self._send(self._described(escaped))
+
+    def _is_normal_end(self, error: BaseException) -> bool:
+        """An exit while the file is loading keeps every entry point from its turn."""
+        if not isinstance(error, SystemExit) or (self._job.entries and not self._module):
+            return False
+        return isinstance(error.code, int | None) and not error.code and self._builder.has_built
 
     def _described(self, error: BaseException) -> Failed:
         failed = failures.while_running(error)
@@ -120,7 +127,8 @@ class _Run:
         failed.after_zeros = is_host and self._has_made_zeros and error is not self._certain
         failed.by_stand_in = failed.stage is not Stage.IMPORT and (
             excuses.is_due_to_stand_in(error)
-            or (is_host and (self._chip.was_asked or isinstance(error, OSError)))
+            or (is_host and self._chip.was_asked)
+            or ((is_host or isinstance(error, NameError)) and excuses.lacks_input(error, self._job))
         )
         if failed.by_stand_in:
             failed.stage = Stage.HOST
