@@ -1,7 +1,6 @@
 """Analyses the open documents on one thread, so that the event loop is always free to answer."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -72,10 +71,13 @@ class Checker:
         """Only on the thread."""
         if document.report is None:
             self.workspace.files.refresh()
-            report, path = self.workspace.check(document.file, pause), document.file.path
-            is_excluded = path and self.workspace.configuration.is_excluded(path)
-            document.report = replace(report, findings=[]) if is_excluded else report
+            report = self.workspace.check(document.file, pause)
+            document.report = replace(report, findings=[]) if self.is_excluded(document) else report
         return document.report
+
+    def is_excluded(self, document: Document) -> bool:
+        path = document.file.path
+        return path is not None and self.workspace.configuration.is_excluded(path)
 
     def pause_for(self, document: Document) -> Callable[[], None]:
         """Ends the work that calls it, once nobody wants its result."""
@@ -108,12 +110,17 @@ class Checker:
                 try:
                     await self._check(document)
                 except Exception:
-                    logger.exception("could not check %s", uri)
+                    logger.exception("could not publish the findings of %s", uri)
 
     async def _check(self, document: Document) -> None:
         def analyse() -> None:
-            with contextlib.suppress(Superseded):
+            try:
                 self.report_now(document, self.pause_for(document))
+            except Superseded:
+                pass
+            except Exception:
+                logger.exception("could not check %s", document.uri)
+                document.report = Report(document.file)  # The last version's findings must go.
 
         await self.run(analyse)
         if self.documents.get(document.uri) is document:

@@ -21,7 +21,8 @@ class Client:
         return get_capability(self.capabilities, capability)
 
     def show(self, message: str, kind: types.MessageType) -> None:
-        self.server.window_show_message(types.ShowMessageParams(kind, f"pallas-ls: {message}"))
+        text = message.replace("](", "] (")  # VS Code would make a link, even to a command.
+        self.server.window_show_message(types.ShowMessageParams(kind, f"pallas-ls: {text}"))
 
     def warn_once(self, message: str) -> None:
         if message not in self._warned:

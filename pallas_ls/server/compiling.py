@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import threading
 import uuid
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence, Set
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from lsprotocol import types
@@ -27,12 +28,21 @@ COMPILE = "pallas-ls.compile"
 _SECONDS_TO_KEEP_A_SPARE = 1800  # It holds about half a gigabyte.
 _MOST_PROOFS_SHOWN = 4
 _AGAIN = "The compile check began again."
+_NEW_SETTINGS = "The settings changed, so the compile check was stopped."
 
 
 @dataclass
 class _Job:
     cancelled: threading.Event = field(default_factory=threading.Event)
     reason: str = "The compile check was cancelled."
+
+
+class _Kept(NamedTuple):
+    """A verdict, the text that its spans are for, and the other files that it rests on."""
+
+    verdict: Verdict
+    text: str
+    imports: frozenset[Path | None]
 
 
 class _Result(NamedTuple):
@@ -51,8 +61,7 @@ class Compiling:
         self._client, self._checker = client, checker
         self._settings, self._publish = settings, publish
         self._supervisor = Supervisor()
-        # By URI, each with the text that its spans are for.
-        self._verdicts: dict[str, tuple[str, Verdict]] = {}
+        self._verdicts: dict[str, _Kept] = {}
         self._jobs: dict[str, _Job] = {}
         self._tasks: set[asyncio.Task[object]] = set()
         self._turn = asyncio.Lock()
@@ -80,19 +89,22 @@ class Compiling:
             self._start(self._warm_up(document))
 
     def saved(self, document: Document) -> None:
-        for uri, (_, verdict) in list(self._verdicts.items()):
-            places = (place for finding in verdict.findings for place in finding.related)
-            if uri != document.uri and any(p.module.path == document.file.path for p in places):
-                del self._verdicts[uri]
-        if self._is_on:
+        self.changed_on_disk({document.file.path})
+        if self._is_on and not self._checker.is_excluded(document):
             self._start(self._check_on_save(document, self._new_job(document)))
+
+    def changed_on_disk(self, paths: Set[Path | None]) -> None:
+        """The worker reads imported files from there."""
+        verdicts = self._verdicts.items()
+        self._verdicts = {uri: kept for uri, kept in verdicts if kept.imports.isdisjoint(paths)}
 
     def edited(self, old: Document, new: Document) -> None:
         if old.file.text != new.file.text:
+            kept = self._verdicts.get(old.uri)
             findings = after_edit(self.findings(old), old.source, new.source)
             self.forget(old.uri, "The file changed, so the compile check was stopped.")
-            if findings:  # What was proved holds for one text only.
-                self._verdicts[new.uri] = new.file.text, Verdict(findings)
+            if kept and findings:  # What was proved holds for one text only.
+                self._verdicts[new.uri] = _Kept(Verdict(findings), new.file.text, kept.imports)
 
     def forget(self, uri: str, reason: str) -> None:
         self._verdicts.pop(uri, None)
@@ -102,15 +114,19 @@ class Compiling:
         self._has_spare = False
         self._supervisor.drop_spare()
         for uri in {*self._verdicts, *self._jobs}:
-            self.forget(uri, "The settings changed, so the compile check was stopped.")
+            self.forget(uri, _NEW_SETTINGS)
+
+    def close(self) -> None:
+        """Only Linux ends a busy worker when its pipe closes."""
+        self._supervisor.close()
 
     @property
     def _is_on(self) -> bool:
         return self._settings.overall.compile.on_save and self._settings.overall.compile.allowed
 
     def _verdict(self, document: Document) -> Verdict:
-        text, verdict = self._verdicts.get(document.uri, ("", Verdict()))
-        return verdict if text == document.file.text else Verdict()
+        kept = self._verdicts.get(document.uri)
+        return kept.verdict if kept and kept.text == document.file.text else Verdict()
 
     def _new_job(self, document: Document) -> _Job:
         self._stop(document.uri, _AGAIN)
@@ -149,7 +165,8 @@ class Compiling:
             job.cancelled.set()  # The request itself may have been cancelled.
             if self._jobs.get(document.uri) is job:
                 del self._jobs[document.uri]
-        self._keep_spare(compilation)
+        if job.reason != _NEW_SETTINGS:  # Else its interpreter may no longer be the user's choice.
+            self._keep_spare(compilation)
         return _result(verdict) if verdict else _Result("cancelled", job.reason)
 
     async def _run(self, document: Document, compilation: Compilation, job: _Job) -> Verdict | None:
@@ -160,7 +177,9 @@ class Compiling:
         verdict = await self._checker.run(lambda: compilation.verdict(outcomes))
         if job.cancelled.is_set():
             return None
-        self._verdicts[document.uri] = document.file.text, verdict
+        places = {place.module.path for each in verdict.findings for place in each.related}
+        imports = frozenset({*compilation.imports, *places} - {document.file.path})
+        self._verdicts[document.uri] = _Kept(verdict, document.file.text, imports)
         if (latest := self._checker.documents[document.uri]).report:  # Else it is on its way.
             self._publish(latest)
         self._client.refresh_hints_and_lenses()
@@ -216,5 +235,6 @@ def _result(verdict: Verdict) -> _Result:
     proofs = [proof.sentence for proof in verdict.proofs]
     if (more := len(proofs) - _MOST_PROOFS_SHOWN) > 0:
         proofs[_MOST_PROOFS_SHOWN:] = [f"The code lenses show {more} more."]
-    status = "passed" if verdict.passed else "failed" if verdict.findings or proofs else "nothing"
+    has_tried = verdict.failed or verdict.findings or proofs
+    status = "passed" if verdict.passed else "failed" if has_tried else "nothing"
     return _Result(status, " ".join([verdict.headline, *proofs, *verdict.notes]))

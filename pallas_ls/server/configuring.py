@@ -23,6 +23,7 @@ class Configuring:
         self._folders = [folder.uri for folder in params.workspace_folders or ()]
         options = params.initialization_options
         self._initial = section_of(options) or options
+        self._pushed: object = None  # It holds where the client answers a question with nothing.
         self._questions = 0
         self.overall = self._read(None, self.root)
         self.by_folder: dict[Path, EditorSettings] = {}
@@ -32,12 +33,12 @@ class Configuring:
         return next(filter(None, folders), self.overall)
 
     async def did_change_configuration(self, params: types.DidChangeConfigurationParams) -> None:
-        section = section_of(params.settings)
+        section = self._pushed = section_of(params.settings)
         if section is not None:
             self._questions += 1
             self._apply(section, [(uri, section) for uri in self._folders])
         if section is None or len(self._folders) > 1:
-            await self.ask(section)
+            await self.ask()
 
     async def did_change_folders(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
         removed = {folder.uri for folder in params.event.removed}
@@ -45,7 +46,7 @@ class Configuring:
         self._folders += [folder.uri for folder in params.event.added]
         await self.ask()
 
-    async def ask(self, pushed: object = None) -> None:
+    async def ask(self) -> None:
         if not self._client.supports("workspace.configuration"):
             return
         self._questions = number = self._questions + 1
@@ -57,7 +58,7 @@ class Configuring:
         except JsonRpcException:
             return  # The client has none.
         overall, *sections = answers or [None]
-        overall = overall or pushed
+        overall = overall or self._pushed
         if number == self._questions:  # Else a newer answer is on its way.
             self._apply(overall, zip(folders, (each or overall for each in sections), strict=False))
 

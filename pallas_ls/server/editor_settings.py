@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pallas_ls.settings import SettingsError
+from pallas_ls.workspace.interpreter import on_path
 from pallas_ls.workspace.options import Options, program_path, read_options, require_known
 
 SECTION = "pallasLs"
@@ -83,7 +84,9 @@ def _flattened(section: object) -> Iterator[tuple[str, object]]:
 
 
 def _placed(key: str, value: object, root: Path | None) -> object:
-    """A relative path starts at the workspace."""
+    """A relative path starts at the workspace, but a project cannot shadow `python3` on `PATH`."""
+    if key == "python" and str(value).startswith("python") and (program := on_path(str(value))):
+        return str(program)
     if key not in ("python", "records") or not (root and value and isinstance(value, str)):
         return value
     path = value.replace("${workspaceFolder}", str(root))

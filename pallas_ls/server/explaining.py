@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pygls.exceptions import JsonRpcInvalidParams
-from pygls.uris import to_fs_path
 
 from pallas_ls.index.records import Record, all_records
+from pallas_ls.server.documents import path_of
 from pallas_ls.workspace.configuration import Configuration
 from pallas_ls.workspace.team_records import TeamRecords
 
@@ -38,7 +38,7 @@ class Explaining:
             case [str(query)] if query.strip():
                 file = None
             case [str(query), str(uri)] if query.strip():
-                file = Path(path) if (path := to_fs_path(uri)) else None
+                file = path_of(uri)
             case _:
                 raise JsonRpcInvalidParams(
                     f"{EXPLAIN} takes the text to explain, and optionally a document's URI"

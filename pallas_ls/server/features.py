@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 
 from pallas_ls.server import code_actions, notebooks
@@ -17,6 +18,7 @@ from pallas_ls.server.status import STATUS
 from pallas_ls.server.typing_help import COMPLETION_OPTIONS, SIGNATURE_OPTIONS
 
 _Request = Callable[[Document, Any], Awaitable[Any]]
+_Command = Callable[[Sequence[object]], Awaitable[object]]
 _OPTIONS = {
     types.TEXT_DOCUMENT_CODE_ACTION: code_actions.OPTIONS,
     types.TEXT_DOCUMENT_COMPLETION: COMPLETION_OPTIONS,
@@ -36,13 +38,13 @@ def create_server() -> LanguageServer:
         handlers |= {
             method: _in_document(session, each) for method, each in _requests(session).items()
         }
+        commands = _commands(session)
+        handlers[types.WORKSPACE_EXECUTE_COMMAND] = _execute(commands)
+        server.protocol.fm.commands.update(commands)  # The capabilities list them.
         for method, handler in handlers.items():
             # pygls's own handlers keep a second copy of each document, and leak a future an edit.
             server.protocol.fm.builtin_features.pop(method, None)
             server.feature(method, _OPTIONS.get(method))(handler)
-        server.command(EXPLAIN)(_command(session.explaining.explain))
-        server.command(COMPILE)(_command(session.compiling.command))
-        server.command(STATUS)(_command(session.status))
 
     return server
 
@@ -50,6 +52,7 @@ def create_server() -> LanguageServer:
 def _notifications(session: Session) -> dict[str, Callable[[Any], Any]]:
     return {
         types.INITIALIZED: session.initialized,
+        types.EXIT: session.exit,
         types.WORKSPACE_DID_CHANGE_CONFIGURATION: session.settings.did_change_configuration,
         types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: session.settings.did_change_folders,
         types.WORKSPACE_DID_CHANGE_WATCHED_FILES: session.did_change_files,
@@ -76,6 +79,14 @@ def _requests(session: Session) -> dict[str, _Request]:
     }
 
 
+def _commands(session: Session) -> dict[str, _Command]:
+    return {
+        EXPLAIN: session.explaining.explain,
+        COMPILE: session.compiling.command,
+        STATUS: session.status,
+    }
+
+
 def _unbound(handler: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """pygls sets attributes on a handler, which a bound method does not allow."""
 
@@ -97,8 +108,12 @@ def _in_document(session: Session, handler: _Request) -> Callable[[Any], Any]:
     return answer
 
 
-def _command(run: Callable[[Sequence[object]], Awaitable[object]]) -> Callable[..., Any]:
-    async def command(_: LanguageServer, *arguments: object) -> object:
-        return await run(arguments)
+def _execute(commands: dict[str, _Command]) -> Callable[[Any], Any]:
+    """pygls's own handler lets a command run on after its request is cancelled."""
 
-    return command
+    async def execute(params: types.ExecuteCommandParams) -> object:
+        if params.command not in commands:
+            raise JsonRpcInvalidParams(f"unknown command {params.command!r}")
+        return await commands[params.command](params.arguments or ())
+
+    return execute

@@ -57,6 +57,9 @@ class Session:
                 register = self._client.server.client_register_capability_async
                 await register(types.RegistrationParams([watching]))
 
+    def exit(self, _: None) -> None:
+        self.compiling.close()
+
     def did_open(self, params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
         self._put(Document(item.uri, item.version, ProjectFile(item.text, path_of(item.uri))))
@@ -92,8 +95,9 @@ class Session:
     def did_change_files(self, params: types.DidChangeWatchedFilesParams) -> None:
         """An open file's text comes from the editor, whatever is on disk."""
         open_paths = {document.file.path for document in self.documents.values()}
-        paths = (path_of(change.uri) for change in params.changes)
-        if any(path and (path.suffix != ".py" or path not in open_paths) for path in paths):
+        paths = {path for change in params.changes if (path := path_of(change.uri))}
+        if changed := {path for path in paths if path.suffix != ".py" or path not in open_paths}:
+            self.compiling.changed_on_disk(changed)
             self._look_again()
 
     async def status(self, arguments: Sequence[object]) -> dict[str, object]:

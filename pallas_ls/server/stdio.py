@@ -80,7 +80,7 @@ class _Connection:
     def _deliver(self, bodies: list[bytes]) -> None:
         for body in bodies:
             self._inbox.put_nowait(body)
-        # pygls keeps the future of every command and asynchronous notification for ever.
+        # pygls keeps the future of every asynchronous notification for ever.
         futures = self._server.protocol._request_futures
         for finished in [key for key, future in futures.items() if future.done()]:
             del futures[finished]
@@ -109,6 +109,8 @@ class _Connection:
             if is_request:
                 self._refuse(data["id"], JsonRpcInvalidParams(f"malformed parameters of {method}"))
             return None
+        if is_request and not hasattr(message, "id"):
+            return self._refuse(data["id"], JsonRpcInvalidRequest(f"{method} is no request"))
         self._shut_down = method == types.SHUTDOWN
         # A parent that cannot be seen, as from inside a container, is not watched.
         if method == types.INITIALIZE and _is_alive(message.params.process_id):
@@ -120,8 +122,12 @@ class _Connection:
         self._server.protocol._send_data({"jsonrpc": "2.0", "id": request_id, "error": reason})
 
     def _exit(self) -> NoReturn:
-        sys.stdout.flush()
-        os._exit(0 if self._shut_down else 1)
+        try:
+            if close := self._server.protocol.fm.features.get(types.EXIT):
+                close(None)
+            sys.stdout.flush()
+        finally:
+            os._exit(0 if self._shut_down else 1)
 
 
 def _batches(descriptor: int) -> Iterator[list[bytes]]:

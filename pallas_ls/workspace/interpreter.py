@@ -36,12 +36,17 @@ def find_interpreter(setting: Path | None, project: Path | None) -> Interpreter 
             return Interpreter(path, variable)
     if sys.executable and Environment.of(Path(sys.executable)).jax:
         return Interpreter(Path(sys.executable), FROM_OWN_ENVIRONMENT)
-    folders = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)]
-    for name in ("python3", "python"):
-        for folder in folders:
-            if path := _first_program(folder, (name, f"{name}.exe")):
-                return Interpreter(path, "PATH")
-    return None
+    path = on_path("python3") or on_path("python")
+    return Interpreter(path, "PATH") if path else None
+
+
+def on_path(name: str) -> Path | None:
+    """Unlike `shutil.which`, it never looks in the current folder, which may be a project's."""
+    if os.path.dirname(name):
+        return None
+    folders = (Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry))
+    found = (_first_program(folder, (name, f"{name}.exe")) for folder in folders)
+    return next(filter(None, found), None)
 
 
 def _named_by(setting: Path) -> Path:

@@ -1,14 +1,18 @@
 """The compile check over the protocol."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
 import pytest
 from lsprotocol import types
+from pygls.exceptions import JsonRpcRequestCancelled
 
+from pallas_ls.server.editor_settings import editor_settings
 from tests.support.compiling import HIDDEN_FAULT, HIDDEN_ROW, HIDDEN_STORE, SOUND, is_gone, wait_for
 from tests.support.editor import PATIENCE, editor_session
+from tests.support.projects import write
 
 MARKING = "open(__file__ + '.ran', 'w').close()\n"
 WAITING = """\
@@ -26,9 +30,10 @@ def session(folder, **compile_settings):
     return editor_session("visual-studio-code", folder, initialization_options=settings)
 
 
-def ask(editor):
+def ask(editor, request_id=None):
     params = types.ExecuteCommandParams("pallas-ls.compile", [editor.uri])
-    return asyncio.wait_for(editor.client.workspace_execute_command_async(params), PATIENCE)
+    send = editor.client.protocol.send_request_async
+    return asyncio.wait_for(send(types.WORKSPACE_EXECUTE_COMMAND, params, request_id), PATIENCE)
 
 
 def save(editor):
@@ -53,8 +58,9 @@ def shown(editor):
 
 
 async def test_a_finding_follows_its_line_and_its_fix_passes(tmp_path):
+    sizes = write(tmp_path, {"sizes.py": "ROWS = 8\n"}) / "sizes.py"
     async with session(tmp_path) as editor:
-        assert await editor.open(HIDDEN_FAULT) == []
+        assert await editor.open(f"{HIDDEN_FAULT}from sizes import ROWS\nprint(ROWS)\n") == []
         assert (await ask(editor))["status"] == "failed"
         (found,) = shown(editor)
         assert (found.code, found.range.start.line) == ("compile-error", HIDDEN_ROW - 1)
@@ -80,6 +86,12 @@ async def test_a_finding_follows_its_line_and_its_fix_passes(tmp_path):
 
         assert len(await proofs()) == 1
         await editor.replace("+ 1", "+ 2")
+        assert await proofs() == []
+
+        await ask(editor)
+        assert len(await proofs()) == 1
+        event = types.FileEvent(sizes.as_uri(), types.FileChangeType.Changed)
+        editor.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
         assert await proofs() == []
 
 
@@ -112,17 +124,22 @@ async def test_a_new_save_ends_the_running_job_and_hover_goes_on(tmp_path):
         assert endings == ["The compile check began again.", "The compile check failed."]
 
 
-@pytest.mark.parametrize("how", ["progress", "edit", "close"])
+@pytest.mark.parametrize("how", ["progress", "request", "edit", "close"])
 async def test_a_job_that_is_cancelled_or_late_gives_no_finding(tmp_path, how):
     async with session(tmp_path) as editor:
         await editor.open(WAITING + HIDDEN_FAULT)
-        asked = asyncio.ensure_future(ask(editor))
+        asked = asyncio.ensure_future(ask(editor, "job"))
         worker = await worker_of(tmp_path)
         if how == "progress":
             ((token, (begin,)),) = editor.client.progress_reports.items()
             assert begin.cancellable
             cancel = types.WorkDoneProgressCancelParams(token)
             editor.client.window_work_done_progress_cancel(cancel)
+        elif how == "request":
+            editor.client.cancel_request(types.CancelParams("job"))
+            with pytest.raises(JsonRpcRequestCancelled):
+                await asked
+            return await until(lambda: is_gone(worker))
         elif how == "edit":
             await editor.replace("(8, 128)", "(16, 128)")
         else:
@@ -143,6 +160,28 @@ async def test_saving_runs_nothing_unless_the_user_said_so(tmp_path):
             if settings:
                 assert "trusted workspace" in (await ask(editor))["message"]
     assert not (tmp_path / "é k.py.ran").exists()
+
+
+async def test_saving_an_excluded_file_does_not_run_it(tmp_path):
+    write(tmp_path, {"pyproject.toml": "[tool.pallas-ls]\nexclude = ['old/']\n"})
+    async with session(tmp_path, onSave=True, python="/no/such/python") as editor:
+        for folder in ("old", "new"):
+            await editor.open(SOUND, (tmp_path / folder / f"{folder}.py").as_uri())
+            save(editor)
+        await until(lambda: editor.client.log_messages)
+        begun = [reports[0].title for reports in editor.client.progress_reports.values()]
+        assert begun == ["Compiling new.py"]
+
+
+def test_a_projects_file_does_not_stand_in_for_a_python_on_the_path(tmp_path, monkeypatch):
+    write(tmp_path, {"python3": "", "bin/python3": "", ".venv/pyvenv.cfg": ""})
+    for name in ("python3", "bin/python3"):
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", os.pathsep.join([".", str(tmp_path / "bin")]))
+    for name, chosen in (("python3", "bin/python3"), ("./python3", "python3"), (".venv", ".venv")):
+        for section in ({"compile": {"python": name}}, {"python": name}):
+            assert editor_settings(section, tmp_path).compile.python == tmp_path / chosen
 
 
 async def test_a_missing_interpreter_is_told_once_however_often_one_saves(tmp_path):

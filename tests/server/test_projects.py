@@ -97,6 +97,27 @@ async def test_fix_all_applies_the_safe_fixes_and_only_when_asked(tmp_path):
         assert await editor.actions(START, only=["source.fixAll"]) == []
 
 
+async def test_a_projects_text_makes_no_link_in_a_message(tmp_path):
+    write(tmp_path, {"pyproject.toml": "[tool.pallas-ls]\ntarget = '[v6e](command:quit)'\n"})
+    async with session(tmp_path) as editor:
+        await editor.open(FAULTY)
+        (told,) = editor.client.messages
+        assert "[v6e] (command:quit)" in told.message
+
+
+async def test_pushed_settings_outlive_a_new_root(tmp_path):
+    async with session(tmp_path) as editor:
+        client = editor.client
+        await editor.open(ON_TPU)
+        pushed = types.DidChangeConfigurationParams({"pallasLs": {"target": "v6e"}})
+        client.workspace_did_change_configuration(pushed)
+        assert await next_codes(editor) == ["operation-dtype"]
+        added = [types.WorkspaceFolder((tmp_path / "more").as_uri(), "more")]
+        event = types.WorkspaceFoldersChangeEvent(added, removed=[])
+        client.workspace_did_change_workspace_folders(types.DidChangeWorkspaceFoldersParams(event))
+        assert await next_codes(editor) == ["operation-dtype"]
+
+
 async def test_an_excluded_file_keeps_its_hover_but_has_no_findings(tmp_path):
     write(tmp_path, {"pyproject.toml": "[tool.pallas-ls]\nexclude = ['old/']\n"})
     async with session(tmp_path) as editor:

@@ -78,8 +78,8 @@ def start():
 
     yield start
     for process in processes:
-        process.kill()
-        process.communicate()
+        with process:
+            process.kill()
 
 
 def test_malformed_messages_are_answered_and_survived(start):
@@ -88,6 +88,10 @@ def test_malformed_messages_are_answered_and_survived(start):
     reply = client.ask(id=1, method="textDocument/hover", params={"position": 3})
     assert (reply["id"], reply["error"]["code"]) == (1, -32602)
     assert client.ask(id=2, method="no/such", params={})["error"]["code"] == -32601
+    notice = {"method": "textDocument/didClose", "params": {"textDocument": {"uri": URI}}}
+    assert client.ask(id=5, **notice)["error"]["code"] == -32600
+    unknown = {"method": "workspace/executeCommand", "params": {"command": "no.such"}}
+    assert client.ask(id=6, **unknown)["error"]["code"] == -32602
     assert client.ask(id=3, method="shutdown")["result"] is None
     assert client.ask(id=4, method="shutdown")["error"]["code"] == -32600
     client.send(method="exit")
@@ -120,6 +124,24 @@ def test_a_burst_of_edits_is_analysed_once(start, capfd):
     assert published["version"] == 12
     assert published["diagnostics"][0]["range"]["start"]["line"] == 6 + 12
     assert capfd.readouterr().err == "check\n" * 2
+
+
+def test_a_check_that_crashes_leaves_no_stale_finding(start):
+    client = start(server_where("1 / (arguments[1].text[0] != '#')"))
+    client.open()
+    assert client.receive()["params"]["diagnostics"]
+    client.write(typed("#\n", 1))
+    assert client.receive()["params"] == {"uri": URI, "version": 1, "diagnostics": []}
+
+
+def test_exit_ends_the_workers_even_where_a_closed_pipe_would_not(start, capfd):
+    program = (
+        "from pallas_ls.cli.main import main; from pallas_ls.compiler.supervisor import Supervisor;"
+        "Supervisor.close = lambda _: print('closed'); main([])"
+    )
+    client = start([sys.executable, "-c", program])
+    client.process.communicate(timeout=PATIENCE)
+    assert capfd.readouterr().err == "closed\n"
 
 
 def test_hover_cancellation_and_exit_do_not_wait_for_the_analysis(start):
