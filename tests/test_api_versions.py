@@ -125,8 +125,6 @@ def test_names_and_releases():
     assert {"load", "tpu"} <= set(api.names_in(PL, (0, 8, 0)))
     assert "load" not in api.names_in(PL, (0, 9, 0))
     assert api.names_in("jax.pallas", (0, 10, 2)) == []
-    assert api.releases_with(f"{PL}.load") == [(0, 8, patch) for patch in range(4)]
-    assert api.releases_with(f"{PL}.pallas_call", "backend")[-1] == (0, 9, 0)
     assert api.is_newer_than_table((0, 12, 2))
     assert not api.is_newer_than_table(NEWEST_JAX)
 

@@ -149,8 +149,12 @@ def test_every_keyword_of_a_launch_or_spec_has_a_note(name):
 
 def test_keyword_notes_are_for_real_keywords():
     for note in all_notes():
-        for keyword in note.keywords:
-            assert api_versions.releases_with(full_path(note.name), keyword), (note.name, keyword)
+        signatures = (
+            api_versions.signature(full_path(note.name), release)
+            for release in api_versions.releases()
+        )
+        real = {keyword for each in signatures if each for keyword in each.keywords}
+        assert note.keywords.keys() <= real, note.name
     assert keyword_note("pl.BlockSpec.replace", "index_map") is None
 
 

@@ -14,7 +14,7 @@ from pallas_ls.index.api_paths import short_name
 from pallas_ls.index.api_versions import State
 from pallas_ls.index.notes import note_for
 from pallas_ls.index.records import Record
-from pallas_ls.settings import Version
+from pallas_ls.settings import Version, dotted
 
 _MOST_RELATED_RECORDS = 4
 
@@ -78,8 +78,8 @@ def _warning(path: str, version: Version) -> list[Part]:
     if status.state is State.NOT_YET_ADDED:
         other = api_versions.path_of(short_name(path), version)
         advice = f"This version has it as `{other}`." if other else ""
-        return [Paragraph(advice, f"Not yet in JAX {_text(version)}.")]
-    when = f"in JAX {_text(status.release)}" if status.release else "in this JAX"
+        return [Paragraph(advice, f"Not yet in JAX {dotted(version)}.")]
+    when = f"in JAX {dotted(status.release)}" if status.release else "in this JAX"
     replacement = api_versions.replacement_for(path)
     advice = replacement.advice if replacement else ""
     return [Paragraph(advice, f"{status.state.value.capitalize()} {when}.")]
@@ -93,10 +93,6 @@ def _versions(path: str) -> str:
         api_versions.releases(), lambda release: api_versions.path_of(short, release) is not None
     ):
         if exists:
-            first, *later = map(_text, group)
+            first, *later = map(dotted, group)
             runs.append(f"{first} to {later[-1]}" if later else first)
     return f"JAX {', and '.join(runs)}" if runs else ""
-
-
-def _text(version: Version) -> str:
-    return ".".join(map(str, version))

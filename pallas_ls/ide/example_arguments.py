@@ -4,8 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 
-from pallas_ls.analysis.dtypes import dtype_named
+from pallas_ls.analysis.dtypes import DType, dtype_named
 from pallas_ls.ide.parameter_uses import Uses, parameter_uses
+from pallas_ls.ide.values.notation import short
 from pallas_ls.source.grammar import parse_statements
 from pallas_ls.source.syntax import Site
 
@@ -35,7 +36,6 @@ _KINDS_BY_TYPE = {
 }
 _CONSTANTS = {"float": "1.0", "bool": "False", "dtype": "f32", "callable": "lambda x: x"}
 _CATEGORIES = {"int": "int32", "integer": "int32", "uint": "uint32", "complex": "complex64"}
-_SHORT = {"bfloat": "bf", "float": "f", "int": "i", "uint": "u", "complex": "c"}
 _INTEGRAL_NAME = re.compile(r"(^|_)(ids?|idx|index|indices|lengths|lens|offsets?|sizes|labels)$")
 _MAX_DEPTH = 3
 
@@ -137,14 +137,13 @@ class _Guesser:
     def _jaxtyping(self, category: str, axes: str, uses: Uses) -> str:
         category = category.replace("float8e", "float8_e")
         exact = dtype_named(category) if re.search(r"\d|bool", category) else None
-        dtype = exact.name if exact else _CATEGORIES.get(category, "float32")
-        short = re.sub(r"^[a-z]+", lambda word: _SHORT.get(word[0], word[0]), dtype)
+        dtype = exact or DType(_CATEGORIES.get(category, "float32"))
         names = [axis.lstrip("#?").rpartition("=")[2] for axis in axes.split()]
         fixed = [name for name in names if not name.startswith(("*", "..."))]
         if len(fixed) < len(names):  # Any number of axes may stand in one place.
             place = next(i for i, name in enumerate(names) if name not in fixed)
             fixed[place:place] = [""] * (len(_axis_names(uses)) - len(fixed))
-        return self._array(short.replace("_", ""), [name.strip("_") for name in fixed])
+        return self._array(short(dtype), [name.strip("_") for name in fixed])
 
     def _array(self, dtype: str, axes: list[str]) -> str:
         sizes = [

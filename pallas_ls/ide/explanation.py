@@ -65,10 +65,6 @@ def answer_text(answer: Answer) -> str:
 
 
 def record_text(record: Record) -> str:
-    if record.wrong_result is not None and record.right_result is not None:
-        symptom = f"The example gives {record.wrong_result:g} instead of {record.right_result:g}."
-    else:
-        symptom = ": ".join(filter(None, (record.error_class, record.message)))
     solutions = (_wrap(text, f"{n}. ") for n, text in enumerate(record.solutions, 1))
     lists = {"Targets": record.targets, "Confirmed on JAX": record.jax_versions}
     facts = [f"{label}: {', '.join(items)}" for label, items in lists.items() if items]
@@ -78,7 +74,7 @@ def record_text(record: Record) -> str:
         facts.append(f"Rule: {record.rule}" + (", with a fix" if record.fixable else ""))
     return _paragraphs(
         f"{record.id}: {record.title}",
-        textwrap.indent(symptom, _INDENT),
+        textwrap.indent(record.symptom, _INDENT),
         _wrap(record.meaning),
         _block("When", _wrap(record.when)),
         _block("Solutions", "\n".join(solutions)),

@@ -50,13 +50,10 @@ def rule_text(code: str) -> str:
 
 
 def _record_parts(record: Record) -> list[Part]:
-    parts: list[Part] = [Heading(f"{record.id}: {record.title}", 2)]
-    if record.kind is Kind.NUMERICAL_RISK:
-        symptom = f"The example gives {record.wrong_result:g} instead of {record.right_result:g}."
-        parts.append(Paragraph(symptom))
-    else:
-        parts.append(Code(": ".join(filter(None, (record.error_class, record.message))), "text"))
-    parts += [
+    is_risk = record.kind is Kind.NUMERICAL_RISK
+    parts: list[Part] = [
+        Heading(f"{record.id}: {record.title}", 2),
+        Paragraph(record.symptom) if is_risk else Code(record.symptom, "text"),
         Paragraph(record.meaning),
         Paragraph(record.when, "When:"),
         Bullets("Solutions:", record.solutions),

@@ -117,12 +117,6 @@ def names_in(path: str, version: Version) -> list[str]:
     ]
 
 
-def releases_with(path: str, keyword: str | None = None) -> list[Version]:
-    """The releases in which a name exists, or in which it has that keyword."""
-    history = _keyword_history(path, keyword) if keyword else _table()["names"].get(path, {})
-    return [release for release in releases() if _value_in(history, release)]
-
-
 def replacement_for(path: str, keyword: str | None = None) -> Replacement | None:
     """What to write for a removed or deprecated name, or for one of a callable's keywords."""
     name = short_name(path)

@@ -59,6 +59,13 @@ class Record:
     repaired: str
 
     @property
+    def symptom(self) -> str:
+        """What JAX says of the faulty program, or the wrong number that it gives."""
+        if self.wrong_result is not None and self.right_result is not None:
+            return f"The example gives {self.wrong_result:g} instead of {self.right_result:g}."
+        return ": ".join(filter(None, (self.error_class, self.message)))
+
+    @property
     def before(self) -> str:
         """The lines of the faulty program that the repair changes."""
         return self._change[0]

@@ -7,7 +7,7 @@ from textwrap import fill
 
 from pallas_ls.index import support
 from pallas_ls.index.support import FAMILIES, Platform, Stage
-from pallas_ls.settings import NEWEST_JAX
+from pallas_ls.settings import NEWEST_JAX, dotted
 
 Family = tuple[Platform, ...]
 
@@ -39,7 +39,7 @@ PRODUCTS = ("dot", "plgpu.wgmma", "plgpu.tcgen05_mma")
 
 def render() -> str:
     introduction = Path(__file__).with_name("introduction.md").read_text()
-    sections = [introduction.format(version=".".join(map(str, NEWEST_JAX))).rstrip()]
+    sections = [introduction.format(version=dotted(NEWEST_JAX)).rstrip()]
     # Mosaic GPU is measured in full only on its last two targets.
     families = [*FAMILIES[:2], *(family[-2:] for family in FAMILIES[2:])]
     for title, family in zip(TITLES, families, strict=True):

@@ -29,7 +29,7 @@ def calls(review: Review) -> Iterator[ApiUse]:
 def reported(review: Review, use: ApiUse, problem: Problem) -> list[Problem]:
     if _may_test_version(review, use) or _is_patched(use):
         return []
-    return review.while_tracing(use.context, lambda _: problem)
+    return review.if_reached(use.context, problem)
 
 
 def _may_test_version(review: Review, use: ApiUse) -> bool:

@@ -105,6 +105,10 @@ class Review:
             return []
         return [replace(problem, context=context)]
 
+    def if_reached(self, context: Context, problem: Problem) -> list[Problem]:
+        """`while_tracing`, for a mistake that rests on no value."""
+        return self.while_tracing(context, lambda _: problem)
+
     def while_compiling(
         self,
         subject: Operation | Launch,

@@ -20,7 +20,8 @@ def quoted(site: Site | None, otherwise: str) -> str:
 
 
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    """A chip's name keeps its case."""
+    return text if text.startswith("tpu-") else text[:1].upper() + text[1:]
 
 
 def backend_name(platform: Platform) -> str:
@@ -28,8 +29,16 @@ def backend_name(platform: Platform) -> str:
 
 
 def one_of(words: Iterable[object]) -> str:
+    return _listed(words, "or")
+
+
+def all_of(words: Iterable[object]) -> str:
+    return _listed(words, "and")
+
+
+def _listed(words: Iterable[object], conjunction: str) -> str:
     *others, last = map(str, words)
-    return f"{', '.join(others)} or {last}" if others else last
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def counted(count: int, noun: str) -> str:

@@ -11,7 +11,7 @@ from pallas_ls.rules.framework.provenance import operand_site, stored_value_site
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import quoted, sentence
 from pallas_ls.rules.launches.static_arguments import is_traced_scalar, make_static
-from pallas_ls.rules.launches.structure import function_of, is_pipeline, reported
+from pallas_ls.rules.launches.structure import function_of, is_pipeline
 from pallas_ls.rules.launches.tracers import is_jax_array, is_jax_call
 from pallas_ls.source.syntax import Site
 
@@ -30,12 +30,12 @@ def check(review: Review) -> Iterator[Problem]:
                 found.append((array, context, _problem(editor, context, array, site, operation)))
     for literal in review.operations("literal"):
         if literal.context.launch and _is_table(literal):
-            yield from reported(review, literal.context, _table(literal.context.launch, literal))
+            yield from review.if_reached(literal.context, _table(literal.context.launch, literal))
     for launch in review.trace.launches:
         yield from _returned_by_maps(review, launch)
     # Of two traces of one use, the one that knows the value for a Python scalar has the fix.
     for _, context, problem in sorted(found, key=lambda entry: not is_traced_scalar(entry[0])):
-        yield from reported(review, context, problem)
+        yield from review.if_reached(context, problem)
 
 
 def _is_captured(operation: Operation, array: Array) -> bool:
@@ -137,4 +137,4 @@ def _returned_by_maps(review: Review, launch: Launch) -> Iterator[Problem]:
                     [(index.site, "It becomes an array here.")],
                     partial(make_static, Editor(review.trace.module), launch, index, None),
                 )
-                yield from reported(review, launch.context, problem)
+                yield from review.if_reached(launch.context, problem)

@@ -9,13 +9,12 @@ from pallas_ls.analysis.values import Function, Made, has_gap
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.framework.review import Problem, Review
-from pallas_ls.rules.framework.wording import counted, sentence
+from pallas_ls.rules.framework.wording import all_of, counted, sentence
 from pallas_ls.rules.launches.blocks import specs_of
 from pallas_ls.rules.launches.spec_count import has_fitting_specs
 from pallas_ls.rules.launches.structure import (
     Claim,
     agreed,
-    all_of,
     function_name,
     function_of,
     intact_launches,

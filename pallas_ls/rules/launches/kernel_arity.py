@@ -7,12 +7,11 @@ from pallas_ls.analysis.arguments import Mismatch
 from pallas_ls.analysis.trace import Context, Launch
 from pallas_ls.analysis.values import Function, has_gap
 from pallas_ls.rules.framework.review import Problem, Review
-from pallas_ls.rules.framework.wording import counted, sentence
+from pallas_ls.rules.framework.wording import all_of, counted, sentence
 from pallas_ls.rules.launches.spec_count import has_fitting_specs
 from pallas_ls.rules.launches.structure import (
     Claim,
     agreed,
-    all_of,
     function_name,
     intact_launches,
     is_half_typed,

@@ -16,7 +16,6 @@ from pallas_ls.rules.launches.structure import (
     function_of,
     is_half_typed,
     positional_names,
-    reported,
 )
 from pallas_ls.rules.launches.syntax import own_nodes
 from pallas_ls.source.edits import Edit
@@ -35,7 +34,7 @@ def check(review: Review) -> Iterator[Problem]:
         kernel = function_of(launch.kernel)
         has_value = all(isinstance(leaf, _VALUES) for leaf in leaves(launch.returned))
         if has_value and kernel and not kernel.disguised and not is_half_typed(kernel.site):
-            yield from reported(review, launch.context, _problem(review, launch, kernel))
+            yield from review.if_reached(launch.context, _problem(review, launch, kernel))
 
 
 def _problem(review: Review, launch: Launch, kernel: Function) -> Problem:

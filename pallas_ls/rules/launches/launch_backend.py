@@ -9,7 +9,6 @@ from pallas_ls.index.api_paths import PALLAS_MODULES
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.review import Problem, Review
-from pallas_ls.rules.launches.structure import reported
 from pallas_ls.settings import Version
 from pallas_ls.source.edits import Edit
 from pallas_ls.source.text import Span
@@ -39,7 +38,7 @@ def check(review: Review) -> Iterator[Problem]:
                 [(launch.site, "The launch is here.")],
                 partial(_fix, Editor(review.trace.module), launch),
             )
-            yield from reported(review, launch.context, problem)
+            yield from review.if_reached(launch.context, problem)
 
 
 def _fix(editor: Editor, launch: Launch) -> Fix | None:

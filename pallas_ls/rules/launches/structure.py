@@ -35,12 +35,12 @@ def agreed(review: Review, claims: Iterable[Claim]) -> Iterator[Problem]:
             continue
         rivals = [c for c in by_subject[claim.subject] if c.error * claim.error <= 0]
         if not claim.context.conditional or not rivals:
-            yield from reported(review, claim.context, claim.problem())
+            yield from review.if_reached(claim.context, claim.problem())
         elif all(not rival.error and _is_callers_choice(claim, rival) for rival in rivals):
             problem = claim.problem()
             message = f"For some arguments: {problem.message}"
             problem = replace(problem, message=message, severity=Severity.WARNING, fix=None)
-            yield from reported(review, claim.context, problem)
+            yield from review.if_reached(claim.context, problem)
 
 
 def _is_callers_choice(claim: Claim, rival: Claim) -> bool:
@@ -52,10 +52,6 @@ def _is_callers_choice(claim: Claim, rival: Claim) -> bool:
         if isinstance(guard, Term) and theirs.get(guard) != outcome
     ]
     return bool(apart) and not any(guard.rests_on & (OPAQUE | MACHINE) for guard in apart)
-
-
-def reported(review: Review, context: Context, problem: Problem) -> list[Problem]:
-    return review.while_tracing(context, lambda _: problem)
 
 
 def intact_launches(review: Review) -> list[Launch]:
@@ -107,8 +103,3 @@ def positional_names(function: Function) -> list[str]:
 
 def function_name(function: Function, otherwise: str) -> str:
     return otherwise if function.name in ("<lambda>", "_") else f"`{function.name}`"
-
-
-def all_of(words: Iterable[str]) -> str:
-    *others, last = words
-    return f"{', '.join(others)} and {last}" if others else last

@@ -12,7 +12,6 @@ from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.fixes.spelling import Spelling
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import quoted, sentence
-from pallas_ls.rules.launches.structure import reported
 from pallas_ls.rules.launches.syntax import sole_definition
 from pallas_ls.rules.launches.traced_value import is_surely_traced, traced_from
 from pallas_ls.rules.launches.tracers import origins
@@ -41,7 +40,7 @@ def check(review: Review) -> Iterator[Problem]:
         elif sliced:
             fix = partial(_fix, Editor(review.trace.module), sliced[False])
         problem = Problem(record, use.site, f"{fault} {advice}", traced_from(use.operands[0]), fix)
-        yield from reported(review, use.context, problem)
+        yield from review.if_reached(use.context, problem)
 
 
 def _fix(editor: Editor, item: Slice) -> Fix | None:

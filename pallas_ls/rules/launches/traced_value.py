@@ -15,7 +15,6 @@ from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import quoted, sentence
 from pallas_ls.rules.launches.control_fixes import Conditions, builtin_fix
 from pallas_ls.rules.launches.static_arguments import is_traced_scalar, make_static
-from pallas_ls.rules.launches.structure import reported
 from pallas_ls.rules.launches.syntax import FUNCTIONS, ancestors, own_nodes, sole_definition
 from pallas_ls.rules.launches.tracers import is_from_host, is_jax_array, is_kernel_data, origins
 from pallas_ls.source.syntax import Site
@@ -77,7 +76,7 @@ def _graded(review: Review, use: Operation, problem: Problem) -> list[Problem]:
     context = use.context
     is_split = context.conditional and use.details["use"] in ("bool", "index")
     if not is_split or _has_one_meaning(use.site, use.operands[0]):
-        return reported(review, context, problem)
+        return review.if_reached(context, problem)
     # A branch on the way may keep the array from here, by a link that was not followed.
     frames = takewhile(lambda frame: frame is not _launch_frame(use), context.frames())
     if any(map(_is_in_branch, (use.site, *(frame.site for frame in frames)))) and any(
@@ -85,7 +84,7 @@ def _graded(review: Review, use: Operation, problem: Problem) -> list[Problem]:
     ):
         return []
     message = f"For some arguments: {problem.message}"
-    return reported(review, context, replace(problem, message=message, severity=Severity.WARNING))
+    return review.if_reached(context, replace(problem, message=message, severity=Severity.WARNING))
 
 
 def _launch_frame(use: Operation) -> Frame | None:

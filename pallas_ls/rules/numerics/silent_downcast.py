@@ -32,7 +32,7 @@ def check(review: Review) -> Iterator[Problem]:
             problem = _problem(
                 review, narrowing, any(isinstance(ref.backing, Buffer) for ref in made)
             )
-            yield from review.while_tracing(narrowing.context, lambda _: problem)  # noqa: B023
+            yield from review.if_reached(narrowing.context, problem)
 
 
 def _is_made_at(ref: Value, narrowing: Narrowing) -> bool:

@@ -8,8 +8,8 @@ from pallas_ls.index.support import Backend
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.review import Problem, Review
-from pallas_ls.rules.framework.wording import spelled
-from pallas_ls.rules.support.failures import Failure, Reason, capitalised, refuser, report, works
+from pallas_ls.rules.framework.wording import sentence, spelled
+from pallas_ls.rules.support.failures import Failure, Reason, refuser, report, works
 from pallas_ls.rules.support.widening import cast_operands
 
 CODE = "bitcast-width"
@@ -40,7 +40,7 @@ def _describe(review: Review, failure: Failure) -> Problem | None:
     # Code for the bits of a float32 has met a narrower float.
     is_for_float32 = old.is_float and new.is_integer and old.bits < new.bits == FLOAT32.bits
     fix = partial(_widen, Editor(review.trace.module), failure) if is_for_float32 else None
-    return Problem(_RECORDS[platform.backend], site, capitalised(message), [spelled(old)], fix)
+    return Problem(_RECORDS[platform.backend], site, sentence(message), [spelled(old)], fix)
 
 
 def _widen(editor: Editor, failure: Failure) -> Fix | None:

@@ -213,11 +213,6 @@ def refuser(row: str, dtypes: Names, platform: Platform, version: Version) -> tu
     return chip, f", or run on {one_of(others)}"
 
 
-def capitalised(message: str) -> str:
-    """A chip's name keeps its case."""
-    return message if message.startswith("tpu-") else message[:1].upper() + message[1:]
-
-
 def operation_name(operation: Operation) -> str:
     """The function or the operator, between backticks."""
     return f"`{operation.name.replace('Array.at.', '.at[...].')}`"

@@ -15,8 +15,8 @@ from pallas_ls.rules.dtypes.matmul_accumulator import uses_matrix_unit
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.framework.review import Problem, Review
-from pallas_ls.rules.framework.wording import spelled
-from pallas_ls.rules.support.failures import can_hold, capitalised, refuser, works
+from pallas_ls.rules.framework.wording import sentence, spelled
+from pallas_ls.rules.support.failures import can_hold, refuser, works
 from pallas_ls.rules.support.folding import may_be_folded
 from pallas_ls.rules.support.widening import cast_operands, nested, restore
 from pallas_ls.source.edits import Edit
@@ -119,7 +119,7 @@ def _wrong_precision(
     return Problem(
         "tpu-matmul-precision",
         dot.site,
-        capitalised(
+        sentence(
             f"{who} has no matmul of {_pair(product)} at precision `{precision}`."
             f" Drop `precision`, or cast both operands to float32{elsewhere}."
         ),
@@ -169,7 +169,7 @@ def _wrong_operands(
     return Problem(
         next((record for words, record in _RECORDS.items() if words in failure.message), default),
         dot.site,
-        capitalised(f"{who} has no matmul of {_pair(product)}{into}. {advice}{elsewhere}."),
+        sentence(f"{who} has no matmul of {_pair(product)}{into}. {advice}{elsewhere}."),
         [spelled(product.left), spelled(product.right)],
         partial(_substitute, review, dot, world, product, better) if better else None,
     )

@@ -5,10 +5,10 @@ from functools import partial
 
 from pallas_ls.index.support import Backend, working_dtypes
 from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import sentence
 from pallas_ls.rules.support.failures import (
     Failure,
     Reason,
-    capitalised,
     operation_name,
     refuser,
     report,
@@ -46,7 +46,7 @@ def _describe(review: Review, failure: Failure) -> Problem:
     return Problem(
         record,
         operation.site,
-        capitalised(f"{message} {advice}"),
+        sentence(f"{message} {advice}"),
         fix=partial(fix, review, failure),
     )
 

@@ -9,11 +9,10 @@ from pallas_ls.index.support import Backend
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.review import Problem, Review
-from pallas_ls.rules.framework.wording import spelled
+from pallas_ls.rules.framework.wording import sentence, spelled
 from pallas_ls.rules.support.failures import (
     Failure,
     Reason,
-    capitalised,
     fails,
     may_work,
     operation_name,
@@ -77,7 +76,7 @@ def _describe(review: Review, failure: Failure) -> Problem | None:
     return Problem(
         next(record for words, record in records.items() if words in verdict.message),
         operation.site,
-        capitalised(f"{message} {advice}{elsewhere}."),
+        sentence(f"{message} {advice}{elsewhere}."),
         [spelled(dtype)],
         partial(fix, review, failure, new) if new else None,
     )

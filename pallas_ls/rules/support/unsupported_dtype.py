@@ -10,8 +10,8 @@ from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.provenance import ref_site
 from pallas_ls.rules.framework.review import Problem, Review
-from pallas_ls.rules.framework.wording import declared, quoted, spelled
-from pallas_ls.rules.support.failures import Failure, Reason, capitalised, refuser, report
+from pallas_ls.rules.framework.wording import declared, quoted, sentence, spelled
+from pallas_ls.rules.support.failures import Failure, Reason, refuser, report
 
 CODE = "unsupported-dtype"
 _NEAREST = {"float16": "bfloat16", "float64": "float32", "int64": "int32", "uint64": "uint32"}
@@ -33,7 +33,7 @@ def _describe(review: Review, failure: Failure) -> Problem | None:
     return Problem(
         _record(failure, dtype),
         operation.site,
-        capitalised(f"{who} has no {dtype} values, which {source}. {advice}{elsewhere}."),
+        sentence(f"{who} has no {dtype} values, which {source}. {advice}{elsewhere}."),
         [declared(ref, dtype), spelled(dtype)] if isinstance(ref, Ref) else [spelled(dtype)],
         partial(_respell, review, launch, dtype, new) if dtype.name in _NEAREST else None,
         cause=(launch.site, dtype.name),

@@ -32,13 +32,9 @@ def check(review: Review) -> Iterator[Problem]:
                         written = getattr(item.site.node, node, None)
                         site = written and item.site.at(written)
                         bad = _problem(editor, access, bound, site, "float-slice-bound")
-                        yield from review.while_tracing(access.context, partial(_always, bad))
+                        yield from review.if_reached(access.context, bad)
             elif _may_be_float(start_of(item)):
                 yield from review.while_compiling(access, partial(_float, editor, access, item))
-
-
-def _always(problem: Problem, world: World) -> Problem:
-    return problem
 
 
 def _may_be_float(index: Value) -> bool:
