@@ -12,13 +12,12 @@ from pallas_ls.index.support import Backend
 from pallas_ls.rules.api.renaming import rename, spelled
 from pallas_ls.rules.api.uses import calls
 from pallas_ls.rules.finding import Fix
-from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.fixes.editing import Editor, as_atom
 from pallas_ls.rules.fixes.spelling import Spelling
 from pallas_ls.rules.framework.platforms import BACKENDS
 from pallas_ls.rules.framework.review import Review
+from pallas_ls.rules.framework.syntax import ancestors
 from pallas_ls.source.syntax import Site
-
-_ATOMS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant)
 
 
 def migration(review: Review, use: ApiUse) -> Fix | None:
@@ -67,7 +66,7 @@ class _OldCall:
 
     def take_atom(self, name: str) -> str:
         site = self.arguments.pop(name)
-        return site.text if isinstance(site.node, _ATOMS) else f"({site.text})"
+        return site.text if isinstance(site.node, ast.Constant) else as_atom(site)
 
     def take_keywords(self) -> str:
         return "".join(f", {name}={self.take(name)}" for name in list(self.arguments))
@@ -117,7 +116,7 @@ def _access(call: _OldCall) -> Fix | None:
         if value is None:
             return call.becomes("Index the ref", f"{ref}[{index}]")
         text = f"({value.text})" if "\n" in value.text else value.text
-        is_statement = _is_statement(call.use.site)
+        is_statement = isinstance(ancestors(call.use.site)[0], ast.Expr)
         return (
             call.becomes("Assign to the ref", f"{ref}[{index}] = {text}") if is_statement else None
         )
@@ -135,11 +134,6 @@ def _access(call: _OldCall) -> Fix | None:
     operands = f"{ref}.at[{index}]" + (f", {value.text}" if value else "")
     text = f"{function.text}({operands}{call.take_keywords()})"
     return call.becomes(f"Call `{function.text}` on a view of the ref", text, function)
-
-
-def _is_statement(site: Site) -> bool:
-    nodes = (node for statement in site.block.statements for node in ast.walk(statement))
-    return any(isinstance(node, ast.Expr) and node.value is site.node for node in nodes)
 
 
 def _dot(call: _OldCall) -> Fix | None:

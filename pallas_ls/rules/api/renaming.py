@@ -6,6 +6,7 @@ from pallas_ls.index.api_paths import PALLAS_MODULES, short_name
 from pallas_ls.index.api_versions import name_status, path_of
 from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.fixes.spelling import Spelling
+from pallas_ls.rules.framework.syntax import ancestors
 from pallas_ls.settings import Version
 from pallas_ls.source.syntax import Site
 
@@ -42,7 +43,7 @@ def rename(editor: Editor, site: Site, old: str, new: str, version: Version) -> 
 
 def reimport(editor: Editor, site: Site, path: str) -> Edits:
     """Imports another path under the name that the file already uses."""
-    alias, statement = site.node, import_statement(site)
+    alias, statement = site.node, site.at(ancestors(site)[0])
     package, _, name = path.rpartition(".")
     if not isinstance(statement.node, ast.ImportFrom):
         return editor.replace(site, f"{path} as {alias.asname}") if alias.asname else None
@@ -59,9 +60,3 @@ def reimport(editor: Editor, site: Site, path: str) -> Edits:
     lines = [f"from {statement.node.module} import {', '.join(kept)}"] if kept else []
     lines.append(f"from {package} import {imported}")
     return editor.replace(statement, ("; " if indent.strip() else f"\n{indent}").join(lines))
-
-
-def import_statement(alias: Site) -> Site:
-    nodes = (node for statement in alias.block.statements for node in ast.walk(statement))
-    imports = (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))
-    return alias.at(next(node for node in imports if alias.node in node.names))

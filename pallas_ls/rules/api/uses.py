@@ -8,7 +8,7 @@ from functools import lru_cache
 from pallas_ls.analysis.terms import MACHINE, OPAQUE, Symbol, Term, Value, subterms
 from pallas_ls.analysis.trace import ApiUse
 from pallas_ls.rules.framework.review import Problem, Review
-from pallas_ls.rules.launches.syntax import FUNCTIONS, ancestors, own_nodes, sole_definition
+from pallas_ls.rules.framework.syntax import FUNCTIONS, ancestors, own_nodes, sole_definition
 from pallas_ls.settings import Version, dotted
 from pallas_ls.source.syntax import Site
 

@@ -11,7 +11,7 @@ from pallas_ls.source.syntax import Module, Site
 from pallas_ls.source.text import Span
 
 Edits = list[Edit] | None
-_ATOMS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
+ATOMS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
 _IN_NUMPY = ("float16", "float32", "int8", "int16", "int32", "uint8", "uint16", "uint32")
 
 
@@ -54,7 +54,7 @@ class Editor:
         if site is None:
             return None
         new = Spelling(dtype) if isinstance(dtype, str) else dtype
-        if isinstance(site.node, _ATOMS):
+        if isinstance(site.node, ATOMS):
             return self.wrap(site, "", f".astype({new.text})", new.edits)
         return self.wrap(site, "(", f").astype({new.text})", new.edits)
 
@@ -72,6 +72,19 @@ class Editor:
             ):
                 return self.replace(site, f"{prefix}.{new}")
         return self.replace(site, self.dtype(new))
+
+    def append_items(self, site: Site | None, items: list[str]) -> Edits:
+        """Extends a tuple or a list that is written out."""
+        if site is None or not isinstance(site.node, ast.Tuple | ast.List) or not site.node.elts:
+            return None
+        last = site.at(site.node.elts[-1])
+        rest = site.module.source.text[last.span.end : site.span.end]
+        if rest.partition("#")[0].count(")") > site.text.startswith("("):
+            return None  # The last item has brackets of its own.
+        added = "".join(f", {item}" for item in items)
+        if rest == ",)":
+            return self.replace(site, f"{site.text[:-2]}{added})")
+        return self.wrap(last, "", added)
 
     def add_keyword(self, call: Site, keyword: str, value: str | Spelling) -> Edits:
         node = call.node
@@ -94,6 +107,11 @@ class Editor:
         has_comma = source.text[end:line_end].lstrip().startswith(",")
         line = Edit(Span(line_end, line_end), f"\n{indent}{keyword}={new.text}{',' * has_comma}")
         return [*([] if has_comma else [Edit(Span(end, end), ",")]), line, *new.edits]
+
+
+def as_atom(site: Site) -> str:
+    """The expression, in brackets if an operator or a dot next to it would need them."""
+    return site.text if isinstance(site.node, ATOMS) else f"({site.text})"
 
 
 def _end_with_brackets(argument: Site, closing: int) -> int:

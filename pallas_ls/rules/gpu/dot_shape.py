@@ -1,6 +1,5 @@
 """Triton multiplies one matrix by another, and float64 ones only from a least size."""
 
-import ast
 from collections.abc import Iterator
 from functools import partial
 
@@ -8,12 +7,11 @@ from pallas_ls.analysis.trace import Operation
 from pallas_ls.analysis.worlds import World
 from pallas_ls.index.support import Backend, Platform
 from pallas_ls.rules.finding import Fix
-from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.fixes.editing import Editor, as_atom
 from pallas_ls.rules.framework.provenance import operand_site
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import shape_text
 from pallas_ls.rules.gpu.sizes import chosen_at, known_sizes
-from pallas_ls.source.syntax import Site
 
 CODE = "dot-shape"
 _LEAST_FLOAT64 = {"M": 16, "N": 8, "K": 16}
@@ -112,7 +110,7 @@ def _multiply_and_sum(editor: Editor, dot: Operation, world: World) -> Fix | Non
     if (dot.call and dot.call.name in _PALLAS_DOTS) or (dot.details["preferred"] and not preferred):
         return None
     cast = f".astype({preferred.text})" if preferred else ""
-    a, b = _atom(left) + cast, _atom(right) + cast
+    a, b = as_atom(left) + cast, as_atom(right) + cast
     arguments = {
         (2, 1): f"{a} * {b}[None, :], axis=1",
         (1, 2): f"{a}[:, None] * {b}, axis=0",
@@ -121,8 +119,3 @@ def _multiply_and_sum(editor: Editor, dot: Operation, world: World) -> Fix | Non
     total = editor.name("jax.numpy.sum")
     edits = editor.replace(dot.site, total._replace(text=f"{total.text}({arguments})"))
     return editor.fix("Multiply elementwise and sum, which rounds differently", edits)
-
-
-def _atom(site: Site) -> str:
-    is_atom = isinstance(site.node, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
-    return site.text if is_atom else f"({site.text})"

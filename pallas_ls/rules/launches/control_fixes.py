@@ -11,7 +11,7 @@ from pallas_ls.index.api_paths import PALLAS_MODULES
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.fixes.spelling import Spelling
-from pallas_ls.rules.launches.syntax import ancestors, enclosing_function, own_nodes
+from pallas_ls.rules.framework.syntax import ancestors, enclosing_function, own_nodes
 from pallas_ls.source.edits import Edit
 from pallas_ls.source.syntax import Site
 from pallas_ls.source.text import Span

@@ -10,7 +10,6 @@ from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.launches.structure import Claim, agreed, intact_launches, option_site
-from pallas_ls.rules.launches.syntax import append_items
 from pallas_ls.source.syntax import Site
 
 CODE = "dimension-semantics"
@@ -66,7 +65,7 @@ def _fix(
     if len(semantics) < axes:
         quote = "'" if "'" in site.text else '"'
         entries = [f"{quote}arbitrary{quote}"] * (axes - len(semantics))
-        return editor.fix("Run the remaining axes in order", append_items(editor, site, entries))
+        return editor.fix("Run the remaining axes in order", editor.append_items(site, entries))
     written = [site.at(entry).text for entry in getattr(site.node, "elts", ())]
     if len(written) != len(semantics) or len(set(written)) != 1 or "#" in site.text:
         return None  # There is no telling which entry lost its axis.

@@ -11,6 +11,7 @@ from pallas_ls.analysis.worlds import World
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.syntax import own_nodes
 from pallas_ls.rules.framework.wording import counted, quoted
 from pallas_ls.rules.launches.blocks import block_sizes, rank_error, shape_site, specs_of
 from pallas_ls.rules.launches.structure import (
@@ -21,7 +22,6 @@ from pallas_ls.rules.launches.structure import (
     is_half_typed,
     is_pipeline,
 )
-from pallas_ls.rules.launches.syntax import append_items, own_nodes
 from pallas_ls.source.syntax import Site
 
 CODE = "index-map-rank"
@@ -99,7 +99,7 @@ def _pad(
         return None
     zeros = ["0"] * (len(sizes) - count)
     edits = (
-        append_items(editor, result, zeros)
+        editor.append_items(result, zeros)
         if isinstance(block.indices, tuple)
         else editor.wrap(result, "(", f", {', '.join(zeros)})")
     )

@@ -10,6 +10,7 @@ from pallas_ls.analysis.values import Array, Container, Function, Partial, Ref, 
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.syntax import own_nodes
 from pallas_ls.rules.framework.wording import sentence
 from pallas_ls.rules.launches.structure import (
     function_name,
@@ -17,7 +18,6 @@ from pallas_ls.rules.launches.structure import (
     is_half_typed,
     positional_names,
 )
-from pallas_ls.rules.launches.syntax import own_nodes
 from pallas_ls.source.edits import Edit
 from pallas_ls.source.syntax import Site
 from pallas_ls.source.text import Span

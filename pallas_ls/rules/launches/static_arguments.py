@@ -8,8 +8,8 @@ from pallas_ls.analysis.values import Array, Function
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.framework.provenance import upstream
+from pallas_ls.rules.framework.syntax import sole_definition
 from pallas_ls.rules.launches.structure import positional_names
-from pallas_ls.rules.launches.syntax import append_items, sole_definition
 from pallas_ls.rules.launches.tracers import is_jax_call, origins
 from pallas_ls.source.syntax import Site
 
@@ -83,4 +83,4 @@ def _declare(editor: Editor, function: Function, name: str) -> Edits:
 def _extend(editor: Editor, site: Site, item: str) -> Edits:
     if isinstance(site.node, ast.Constant):
         return editor.wrap(site, "(", f", {item})")
-    return append_items(editor, site, [item])
+    return editor.append_items(site, [item])

@@ -8,11 +8,11 @@ from functools import partial
 from pallas_ls.analysis.values import Array, Slice
 from pallas_ls.index.api_paths import PALLAS_MODULES
 from pallas_ls.rules.finding import Fix
-from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.fixes.editing import ATOMS, Editor
 from pallas_ls.rules.fixes.spelling import Spelling
 from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.syntax import sole_definition
 from pallas_ls.rules.framework.wording import quoted, sentence
-from pallas_ls.rules.launches.syntax import sole_definition
 from pallas_ls.rules.launches.traced_value import is_surely_traced, traced_from
 from pallas_ls.rules.launches.tracers import origins
 from pallas_ls.source.syntax import Site
@@ -100,5 +100,5 @@ def _expanded(site: Site, node: ast.expr, depth: int) -> Polynomial:
                 for others, times in second.items():
                     product[tuple(sorted(factors + others))] += count * times
             return product
-    is_atom = isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
+    is_atom = isinstance(node, ATOMS)
     return Counter({(ast.unparse(node) if is_atom else f"({ast.unparse(node)})",): 1})

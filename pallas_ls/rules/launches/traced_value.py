@@ -12,10 +12,10 @@ from pallas_ls.analysis.values import Array
 from pallas_ls.rules.finding import Severity
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.syntax import FUNCTIONS, ancestors, own_nodes, sole_definition
 from pallas_ls.rules.framework.wording import quoted, sentence
 from pallas_ls.rules.launches.control_fixes import Conditions, builtin_fix
 from pallas_ls.rules.launches.static_arguments import is_traced_scalar, make_static
-from pallas_ls.rules.launches.syntax import FUNCTIONS, ancestors, own_nodes, sole_definition
 from pallas_ls.rules.launches.tracers import is_from_host, is_jax_array, is_kernel_data, origins
 from pallas_ls.source.syntax import Site
 

@@ -1,17 +1,16 @@
 """The fuser carries a block spec only through the primitives that have a rule for it."""
 
-import ast
 from collections.abc import Iterator
 from functools import partial
 
 from pallas_ls.analysis.trace import FusionWalk, Operation
 from pallas_ls.analysis.worlds import World
 from pallas_ls.rules.finding import Fix
-from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.fixes.editing import Editor, as_atom
 from pallas_ls.rules.framework.provenance import downstream, operand_site, upstream
 from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.syntax import stands_alone
 from pallas_ls.rules.framework.wording import quoted
-from pallas_ls.rules.support.rewrites import stands_alone
 
 CODE = "fuser-operation"
 # A primitive with no rule, and the functions that need it. A test holds this against the fuser.
@@ -77,7 +76,6 @@ def _multiply(editor: Editor, minus: Operation) -> Fix | None:
     operand = operand_site(minus, 0)
     if operand is None or "#" in minus.site.text:
         return None
-    is_atom = isinstance(operand.node, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
-    text = f"-1 * {operand.text}" if is_atom else f"-1 * ({operand.text})"
+    text = f"-1 * {as_atom(operand)}"
     text = text if stands_alone(minus.site) else f"({text})"
     return editor.fix("Multiply by -1", editor.replace(minus.site, text), safe=True)

@@ -12,6 +12,7 @@ from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.fixes.spelling import Spelling
 from pallas_ls.rules.framework.provenance import operand_site, ref_site
 from pallas_ls.rules.framework.review import Review
+from pallas_ls.rules.framework.syntax import stands_alone
 from pallas_ls.rules.support.failures import Failure, works
 from pallas_ls.source.syntax import Site
 
@@ -67,16 +68,6 @@ def rewrite(review: Review, failure: Failure) -> Fix | None:
         text = f"({text})"
     edits = editor.replace(operation.site, Spelling(text, function.edits))
     return editor.fix(f"Write {identity.shown}, which {identity.drawback}", edits)
-
-
-def stands_alone(site: Site) -> bool:
-    """Whether an expression is a statement's whole value or an argument, and needs no brackets."""
-    for node in (node for statement in site.block.statements for node in ast.walk(statement)):
-        if isinstance(node, ast.Assign | ast.Return | ast.keyword) and node.value is site.node:
-            return True
-        if isinstance(node, ast.Call) and site.node in node.args:
-            return True
-    return False
 
 
 def select_instead(review: Review, failure: Failure) -> Fix | None:

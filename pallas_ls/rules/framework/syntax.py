@@ -4,7 +4,6 @@ import ast
 from collections.abc import Iterator
 from functools import lru_cache
 
-from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.source.syntax import Block, Site
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -27,6 +26,14 @@ def ancestors(site: Site) -> list[ast.AST]:
     while node := parents.get(node):
         found.append(node)
     return found
+
+
+def stands_alone(site: Site) -> bool:
+    """Whether an expression is a statement's whole value or an argument, and needs no brackets."""
+    parent = ancestors(site)[0]
+    if isinstance(parent, ast.Call):
+        return site.node in parent.args
+    return isinstance(parent, ast.Assign | ast.Return | ast.keyword) and parent.value is site.node
 
 
 def enclosing_function(site: Site) -> ast.AST | None:
@@ -56,17 +63,3 @@ def _binds(node: ast.AST, name: str) -> bool:
     if isinstance(node, ast.Name):
         return node.id == name and isinstance(node.ctx, ast.Store)
     return isinstance(node, ast.arg) and node.arg == name
-
-
-def append_items(editor: Editor, site: Site | None, items: list[str]) -> Edits:
-    """Extends a tuple or a list that is written out."""
-    if site is None or not isinstance(site.node, ast.Tuple | ast.List) or not site.node.elts:
-        return None
-    last = site.at(site.node.elts[-1])
-    rest = site.module.source.text[last.span.end : site.span.end]
-    if rest.partition("#")[0].count(")") > site.text.startswith("("):
-        return None  # The last item has brackets of its own.
-    added = "".join(f", {item}" for item in items)
-    if rest == ",)":
-        return editor.replace(site, f"{site.text[:-2]}{added})")
-    return editor.wrap(last, "", added)
