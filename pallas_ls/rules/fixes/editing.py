@@ -1,6 +1,7 @@
 """Small edits to the checked file. Each gives None where it cannot be made there."""
 
 import ast
+import re
 from collections.abc import Iterable
 
 from pallas_ls.analysis.dtypes import DType
@@ -12,6 +13,7 @@ from pallas_ls.source.text import Span
 
 Edits = list[Edit] | None
 ATOMS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
+_COMMENT = re.compile(r"#[^\r\n]*")
 _IN_NUMPY = ("float16", "float32", "int8", "int16", "int32", "uint8", "uint16", "uint32")
 
 
@@ -77,10 +79,15 @@ class Editor:
         """Extends a tuple or a list that is written out."""
         if site is None or not isinstance(site.node, ast.Tuple | ast.List) or not site.node.elts:
             return None
-        last = site.at(site.node.elts[-1])
+        *others, last = map(site.at, site.node.elts)
         rest = site.module.source.text[last.span.end : site.span.end]
-        if rest.partition("#")[0].count(")") > site.text.startswith("("):
-            return None  # The last item has brackets of its own.
+        if others:
+            gap = site.module.source.text[others[-1].span.end : last.span.start]
+            has_own_brackets = "(" in _COMMENT.sub("", gap)
+        else:
+            has_own_brackets = _COMMENT.sub("", rest).lstrip().startswith(")")
+        if has_own_brackets:
+            return None
         added = "".join(f", {item}" for item in items)
         if rest == ",)":
             return self.replace(site, f"{site.text[:-2]}{added})")

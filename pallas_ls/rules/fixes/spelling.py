@@ -92,5 +92,8 @@ def _add_import(module: Module, statement: str) -> Edit:
         start = first_code.block.start if first_code else 0
         return Edit(Span(start, start), f"{statement}\n")
     row = source.position(last.span.end)[0]
+    if first_code and source.position(first_code.span.start)[0] == row:
+        # The line may end inside that statement, even inside a string.
+        return Edit(Span(last.span.end, last.span.end), f"; {statement}")
     end = source.line_starts[row] + len(source.line(row))
     return Edit(Span(end, end), f"\n{statement}")

@@ -1,12 +1,15 @@
 """Turns problems into findings in the checked file, one for each mistake."""
 
 import ast
+import re
 from collections.abc import Hashable, Iterable
 
 from pallas_ls.rules.finding import Finding, Related, Severity
 from pallas_ls.rules.framework.review import Problem
 from pallas_ls.source.syntax import Module, Site
 from pallas_ls.source.text import Span
+
+_DEFINED_NAME = re.compile(r"def[\s\\]+([^\s\\(\[]+)")
 
 
 def findings_of(code: str, problems: Iterable[Problem], module: Module) -> list[Finding]:
@@ -56,8 +59,9 @@ def head_span(site: Site) -> Span:
     """Of a definition, its name; of anything else over several lines, its head."""
     node, span = site.node, site.span
     if isinstance(node, ast.FunctionDef):
-        start = span.start + site.text.index(node.name, site.text.index("def") + 3)
-        return Span(start, start + len(node.name))
+        # By the text, since Python normalises a name: the tree spells a micro sign as mu.
+        name = _DEFINED_NAME.match(site.module.source.text, span.start)
+        return Span(*name.span(1)) if name else span
     if node.lineno == node.end_lineno:
         return span
     match node:

@@ -19,6 +19,7 @@ from pallas_ls.source.syntax import Site
 
 CODE = "traced-slice"
 _MOST_INLINED = 3
+_MOST_TERMS = 64  # Each sum in a product may double them.
 # The coefficient of each product of factors, which are given as code.
 Polynomial = Counter[tuple[str, ...]]
 
@@ -99,6 +100,7 @@ def _expanded(site: Site, node: ast.expr, depth: int) -> Polynomial:
             for factors, count in _expanded(site, left, depth).items():
                 for others, times in second.items():
                     product[tuple(sorted(factors + others))] += count * times
-            return product
+            if len(product) <= _MOST_TERMS:
+                return product
     is_atom = isinstance(node, ATOMS)
     return Counter({(ast.unparse(node) if is_atom else f"({ast.unparse(node)})",): 1})

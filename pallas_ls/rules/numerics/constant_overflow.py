@@ -2,6 +2,7 @@
 
 import ast
 import math
+import sys
 from collections.abc import Iterator
 from functools import partial
 
@@ -64,7 +65,8 @@ def _overflow(review: Review, operation: Operation, position: int, world: World)
             " so it wraps around. Use a wider dtype."
         )
         return Problem("integer-constant-wraps", site, message, severity=Severity.WARNING)
-    if operation.name in _BOUNDS:
+    # An int beyond every float is no silent mistake: converting it raises.
+    if operation.name in _BOUNDS or abs(value) > sys.float_info.max:
         return None
     end = "min" if value < 0 else "max"
     return Problem(

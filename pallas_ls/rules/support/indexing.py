@@ -49,5 +49,5 @@ def _slice_row(item: Slice, size: int | None, world: World) -> str | None:
     if size is None:
         is_part = (start or 0) > 0 or (stop or 0) < 0 or (step or 1) > 1
     else:
-        is_part = 0 < len(range(size)[start:stop:step]) < size
+        is_part = range(size)[start:stop:step] not in (range(0), range(size))
     return None if not is_part else "slice" if step in (None, 1) else "slice:strided"

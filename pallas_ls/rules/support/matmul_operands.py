@@ -137,7 +137,10 @@ def _drop_precision(editor: Editor, dot: Operation) -> Fix | None:
     if not all(isinstance(operand.dtype, DType) for operand in dot.operands):
         return None  # A caller with float32 operands wants the precision.
     ends = [dot.site.at(argument).span.end for argument in (*dot.site.node.args, *keywords)]
-    span = Span(max(end for end in ends if end <= keyword.span.start), keyword.span.end)
+    earlier = [end for end in ends if end <= keyword.span.start]
+    if not earlier:
+        return None
+    span = Span(max(earlier), keyword.span.end)
     gap = editor.module.source.text[span.start : keyword.span.start]
     if "#" in gap or ")" in gap:
         return None

@@ -157,6 +157,6 @@ class _Follower:
         if type(unroll) is not int or unroll < 1:
             return lower
         # A loop of one pass, like one that is unrolled in full, has a constant index.
-        if not span.factors and len(range(0, span.constant, step.constant)) <= unroll:
+        if not span.factors and span.constant <= unroll * step.constant:
             return lower if span.constant > 0 else None
         return lower.plus(_any_multiple(step.constant, loop))

@@ -80,7 +80,7 @@ def _unroll(editor: Editor, start: Start, world: World) -> Fix | None:
     if len(roots) != 1 or roots[0].name != "loop_index" or (call := roots[0].call) is None:
         return None
     bounds = world.shape(tuple(roots[0].details[name] for name in ("lower", "upper", "step")))
-    if not bounds or not bounds[2] or len(range(*bounds)) > MAX_UNROLLED or call.bound != 0:
+    if not bounds or not bounds[2] or range(*bounds)[MAX_UNROLLED:] or call.bound != 0:
         return None
     edits = (
         editor.replace(call.site_of(None, "unroll"), "True")
