@@ -2,11 +2,12 @@
 
 import ast
 import re
-from functools import lru_cache
+from typing import NamedTuple
 
-from pallas_ls.analysis.evaluator import Evaluator
+from pallas_ls.analysis.evaluator import Evaluator, Visits
 from pallas_ls.analysis.program import evaluate
 from pallas_ls.ide.example_arguments import example_arguments
+from pallas_ls.rules.framework.caching import once_for_each
 from pallas_ls.source.directives import examples_above
 from pallas_ls.source.edits import Edit, with_line_endings_of
 from pallas_ls.source.scanning import logical_lines
@@ -73,24 +74,32 @@ def _is_on_launch(function: Site, offset: int) -> bool:
     here = [call for call in calls if call.span.covers(Span(offset, offset))]
     if not any(_LAUNCHER.search(call.text) for call in here):
         return False
-    launches = _evaluated(function.module).trace.launches
-    return any(launch.site in here or launch.run.site in here for launch in launches)
+    return not _evaluated(function.module).launches.isdisjoint(call.span for call in here)
 
 
 def _is_kernel(function: Site) -> bool:
     """Or a kernel's helper. Where this file does not launch it, only its names can tell."""
-    ev = _evaluated(function.module)
-    if (visits := ev.visits.get(function.node)) and visits.in_kernel:
+    visits = _evaluated(function.module).visits.get(function.node)
+    if visits and visits.in_kernel:
         return True
     launches = visits and visits.launches and _LAUNCHER.search(function.text)
     return not launches and any(map(_REF_NAME.search, _parameters(function)))
 
 
-@lru_cache(maxsize=1)
-def _evaluated(module: Module) -> Evaluator:
+class _Evaluated(NamedTuple):
+    """All that is kept of a trace, which is large."""
+
+    launches: set[Span]
+    visits: dict[ast.AST, Visits]
+
+
+@once_for_each
+def _evaluated(module: Module) -> _Evaluated:
     ev = Evaluator(module, None)
-    evaluate(module, evaluator=lambda *_: ev)
-    return ev
+    launches = evaluate(module, evaluator=lambda *_: ev).launches
+    return _Evaluated(
+        {site.span for one in launches for site in (one.site, one.run.site)}, ev.visits
+    )
 
 
 def _directive(arguments: list[str]) -> str:

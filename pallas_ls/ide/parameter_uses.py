@@ -39,10 +39,7 @@ def parameter_uses(function: ast.FunctionDef) -> dict[str, Uses]:
                 if isinstance(target, ast.Name) and not _keeps_rank(target.id, node.value):
                     rebound.setdefault(target.id, node.end_lineno or node.lineno)
     for node in nodes:
-        row = getattr(node, "lineno", 0)
-        # Past `x = x.reshape(...)`, the name no longer speaks of the argument.
-        stale = {name: Uses() for name, last_row in rebound.items() if row > last_row}
-        view = _View(uses, stale)
+        view = _View(uses, rebound, getattr(node, "lineno", 0))
         _note_sizes(node, view)
         _note_kind(node, view)
     return uses
@@ -51,10 +48,12 @@ def parameter_uses(function: ast.FunctionDef) -> dict[str, Uses]:
 @dataclass
 class _View:
     uses: dict[str, Uses]
-    stale: dict[str, Uses]
+    rebound: dict[str, int]
+    row: int
 
     def __getitem__(self, name: str) -> Uses:
-        return self.stale.get(name) or self.uses[name]
+        # Past `x = x.reshape(...)`, the name no longer speaks of the argument.
+        return Uses() if self.row > self.rebound.get(name, self.row) else self.uses[name]
 
     def sized(self, node: ast.expr) -> Uses | None:
         """For `x.shape`, and for a tuple itself."""

@@ -8,6 +8,7 @@ from pallas_ls.analysis.values import Array
 from pallas_ls.ide.values.facts import Facts, entry_of
 from pallas_ls.ide.values.notation import UNKNOWN
 from pallas_ls.index.support import Backend
+from pallas_ls.rules.framework.lookup import grouped, pipelines_in
 from pallas_ls.rules.framework.wording import backend_name, one_of
 from pallas_ls.rules.gpu.kernels import arguments_of
 from pallas_ls.rules.gpu.shared_memory import LIMIT, Demand, demands
@@ -37,10 +38,16 @@ def lenses(facts: Facts) -> Iterator[Lens]:
     for launch in facts.trace.launches:
         if launch.context.launch is None and launch.site.module is facts.trace.module:
             by_site.setdefault(launch.site, []).append(launch)
-    buffers, moments = buffers_of(facts.trace), list(demands(facts.review))
+    buffers, moments = (
+        buffers_of(facts.trace),
+        grouped(demands(facts.review), lambda demand: [demand.kernel]),
+    )
     for site, launches in by_site.items():
         needs = {
-            launch: max(_needs(facts, launch, buffers[launch], moments), default=_Need(0, ""))
+            launch: max(
+                _needs(facts, launch, buffers[launch], moments.get(launch, [])),
+                default=_Need(0, ""),
+            )
             for launch in launches
         }
         launch = max(launches, key=lambda one: (needs[one].share, _is_concrete(facts, one)))
@@ -63,7 +70,7 @@ def _is_concrete(facts: Facts, launch: Launch) -> bool:
 
 def _has_known_refs(facts: Facts, launch: Launch) -> bool:
     world = facts.review.world(launch.context)
-    movers = [launch, *(one for one in facts.trace.launches if one.context.launch is launch)]
+    movers = [launch, *pipelines_in(facts.review, launch)]
     return all(
         world.dtype(ref.dtype) and world.shape(ref.shape) is not None
         for mover in movers
@@ -93,7 +100,7 @@ def _needs(
             used = footprint(launch, buffers, Space.VMEM, platform.target, world)
             yield from _need("VMEM", used.least, used.limit, f" on {platform.target}")
         elif platform.backend is Backend.MOSAIC_GPU:
-            for demand in (moment for moment in moments if moment.kernel is launch):
+            for demand in moments:
                 world = review.world(demand.moment.context, platform)
                 if world.is_reachable():
                     yield from _need("shared memory", demand.least_bytes(world), LIMIT)

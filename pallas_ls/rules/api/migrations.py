@@ -14,6 +14,7 @@ from pallas_ls.rules.api.uses import calls
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor, as_atom
 from pallas_ls.rules.fixes.spelling import Spelling
+from pallas_ls.rules.framework.caching import once_for_each
 from pallas_ls.rules.framework.platforms import BACKENDS
 from pallas_ls.rules.framework.review import Review
 from pallas_ls.rules.framework.syntax import ancestors
@@ -27,8 +28,7 @@ def migration(review: Review, use: ApiUse) -> Fix | None:
         edits = rename(editor, use.site, use.api.path, new, review.version)
         if fix := editor.fix(f"Rename to `{new}`", edits, safe=True):
             return fix
-    called = (call for call in calls(review) if getattr(call.site.node, "func", 0) is use.site.node)
-    call = next(called, None)
+    call = _calls_by_callee(review).get(use.site.node)
     if call is None or use.api.name not in _REWRITES or "#" in call.site.text:
         return None
     parameters, rewrite = _REWRITES[use.api.name]
@@ -41,6 +41,12 @@ def migration(review: Review, use: ApiUse) -> Fix | None:
         return None
     arguments = {name: call.site.at(value) for name, value in written.items()}
     return rewrite(_OldCall(review, editor, call, arguments))
+
+
+@once_for_each
+def _calls_by_callee(review: Review) -> dict[object, ApiUse]:
+    """The first tracing of each."""
+    return {getattr(call.site.node, "func", None): call for call in reversed([*calls(review)])}
 
 
 def _backend(review: Review, use: ApiUse) -> Backend | None:

@@ -3,17 +3,18 @@
 import ast
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 from pallas_ls.analysis.terms import MACHINE, OPAQUE, Symbol, Term, Value, subterms
 from pallas_ls.analysis.trace import ApiUse
+from pallas_ls.rules.framework.caching import once_for_each
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.syntax import FUNCTIONS, ancestors, own_nodes, sole_definition
 from pallas_ls.settings import Version, dotted
-from pallas_ls.source.syntax import Site
+from pallas_ls.source.syntax import Block, Module, Site
 
 # The beginnings of the questions about the machine that say nothing of JAX's version.
 _HARDWARE = ("generation", "jax.devices", "jax.local_devices", "jax.default_backend", "pl")
+_SET_OR_QUOTED = re.compile(r"""\.(\w++)\s*+=(?!=)|["'](\w++)(?=["'])""")
 
 
 def names(review: Review) -> Iterator[ApiUse]:
@@ -56,8 +57,19 @@ def _asks_about_jax(guard: Value) -> bool:
     )
 
 
-@lru_cache(maxsize=32)  # An unrolled loop asks about the same few calls again and again.
 def _is_behind_flag(site: Site) -> bool:
+    known = _flagged(site.block)  # An unrolled loop asks about the same calls again and again.
+    if site.node not in known:
+        known[site.node] = _has_global_test(site)
+    return known[site.node]
+
+
+@once_for_each
+def _flagged(block: Block) -> dict[ast.AST, bool]:
+    return {}
+
+
+def _has_global_test(site: Site) -> bool:
     """Whether a test that decides on this code has a part that reads only global names."""
     around = ancestors(site)
     functions = [node for node in around if isinstance(node, FUNCTIONS)]
@@ -90,20 +102,27 @@ def _is_global(site: Site, test: ast.expr, local: set[str]) -> bool:
 
 def _is_patched(use: ApiUse) -> bool:
     """A shim such as `pltpu.CompilerParams = pltpu.TPUCompilerParams` gives JAX the name."""
-    name = use.api.path.rpartition(".")[2]
-    if not re.search(rf"""\.{name}\s*=[^=]|["']{name}["']""", use.site.module.source.text):
-        return False
-    statements = (statement for block in use.site.module.blocks for statement in block.statements)
-    return any(_sets(node, name) for statement in statements for node in ast.walk(statement))
+    name, module = use.api.path.rpartition(".")[2], use.site.module
+    return name in _maybe_set(module) and name in _attributes_set(module)
 
 
-def _sets(node: ast.AST, name: str) -> bool:
-    match node:
-        case ast.Attribute(owner, attribute, ast.Store()):
-            return attribute == name and getattr(owner, "id", "") != "self"
-        case ast.Call(ast.Name("setattr"), [_, ast.Constant(attribute), _]):
-            return attribute == name
-    return False
+@once_for_each
+def _maybe_set(module: Module) -> set[str]:
+    """By the text, which is far quicker to search than the tree."""
+    return {found[1] or found[2] for found in _SET_OR_QUOTED.finditer(module.source.text)}
+
+
+@once_for_each
+def _attributes_set(module: Module) -> set[object]:
+    found: set[object] = set()
+    statements = (statement for block in module.blocks for statement in block.statements)
+    for node in (node for statement in statements for node in ast.walk(statement)):
+        match node:
+            case ast.Attribute(owner, name, ast.Store()) if getattr(owner, "id", "") != "self":
+                found.add(name)
+            case ast.Call(ast.Name("setattr"), [_, ast.Constant(value), _]):
+                found.add(value)
+    return found
 
 
 def release(version: Version) -> str:

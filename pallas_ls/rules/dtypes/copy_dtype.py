@@ -12,6 +12,7 @@ from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.fixes.spelling import Spelling
 from pallas_ls.rules.fixes.stores import cast_stored_value, follows_ref
+from pallas_ls.rules.framework.lookup import operations_on
 from pallas_ls.rules.framework.provenance import operand_site
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import declared, quoted
@@ -95,9 +96,7 @@ def _dtype_in_wrapper(
 
 
 def _conversions(editor: Editor, review: Review, ref: Ref, old: DType) -> Iterator[Edits]:
-    for access in review.operations("load", "store"):
-        if access.operands[0].root is not ref.root:
-            continue
+    for access in operations_on(review, ref, "load", "store"):
         if access.name == "store":
             yield [] if follows_ref(access) else cast_stored_value(editor, access)
         elif access.result and any(user.name != "cast" for user in access.result.users):

@@ -12,6 +12,7 @@ from pallas_ls.index.support import Backend, Platform
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.fixes.stores import absorb_new_dtype, dtype_of
+from pallas_ls.rules.framework.lookup import operations_on
 from pallas_ls.rules.framework.provenance import operand_site
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import declared, one_of, quoted
@@ -20,6 +21,7 @@ from pallas_ls.source.text import Span
 
 CODE = "matmul-accumulator"
 _UNITS = {"plgpu.wgmma": "wgmma", "plgpu.tcgen05_mma": "tcgen05"}
+_READS = ("load", "plgpu.async_load_tmem", "plgpu.wgmma_accumulator_load")
 _FLOAT8 = ("float8_e4m3fn", "float8_e5m2")
 # By the operands' dtype, the best first.
 _ACCUMULATORS = {
@@ -165,11 +167,7 @@ def _change_accumulator(
     if getattr(buffer.call.kwargs.get("packed"), "real", False):
         return None  # A 32-bit buffer cannot be packed, and its layout would change too.
     reads: list[Array] = [
-        load.result
-        for load in review.operations(
-            "load", "plgpu.async_load_tmem", "plgpu.wgmma_accumulator_load"
-        )
-        if load.result and load.operands[0].root is accumulator.root
+        load.result for load in operations_on(review, accumulator, *_READS) if load.result
     ]
     casts = absorb_new_dtype(editor, world, reads, new)
     return editor.fix(f"Accumulate in {new} instead of {old}", declaration, casts or [])

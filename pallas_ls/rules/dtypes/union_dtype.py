@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 
 from pallas_ls.analysis.dtypes import INT32, DType
+from pallas_ls.analysis.trace import Operation
 from pallas_ls.analysis.values import Buffer
 from pallas_ls.analysis.worlds import World
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.fixes.stores import cast_stored_value, follows_ref
+from pallas_ls.rules.framework.caching import once_for_each
+from pallas_ls.rules.framework.lookup import grouped
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import spelled
 from pallas_ls.source.syntax import Site
@@ -29,8 +32,7 @@ def _unsized(review: Review, member: Buffer, union: Site, world: World) -> Probl
     dtype = world.dtype(member.dtype)
     if dtype is None or dtype.is_float or dtype.is_integer:
         return None
-    loads = review.operations("load")
-    review.misdtyped.update(load for load in loads if load.operands[0].root.backing is member)
+    review.misdtyped.update(one for one in _accesses(review).get(member, ()) if one.name == "load")
     advice = (
         "Keep its two parts in float buffers." if dtype.is_complex else "Store the flags as int32."
     )
@@ -43,11 +45,18 @@ def _unsized(review: Review, member: Buffer, union: Site, world: World) -> Probl
     )
 
 
+@once_for_each
+def _accesses(review: Review) -> dict[Buffer, list[Operation]]:
+    def buffers(access: Operation) -> list[Buffer]:
+        backing = access.operands[0].root.backing
+        return [backing] if isinstance(backing, Buffer) else []
+
+    return grouped(review.operations("load", "store"), buffers)
+
+
 def _fix(review: Review, member: Buffer, old: DType, world: World) -> Fix | None:
     editor = Editor(review.trace.module)
-    accesses = [
-        op for op in review.operations("load", "store") if op.operands[0].root.backing is member
-    ]
+    accesses = _accesses(review).get(member, [])
     stores = [op for op in accesses if op.name == "store"]
     if old.is_complex:
         # Honest only where the kernel keeps nothing complex there.

@@ -5,6 +5,7 @@ from pallas_ls.analysis.trace import Operation
 from pallas_ls.analysis.values import Array, Buffer, Ref
 from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.fixes.stores import cast_stored_value, follows_ref
+from pallas_ls.rules.framework.lookup import operations_on
 from pallas_ls.rules.framework.review import Review
 from pallas_ls.source.syntax import Site
 
@@ -28,8 +29,7 @@ def redeclare(editor: Editor, review: Review, ref: Ref, old: DType, new: DType) 
         edits, origin = editor.change_dtype(old, new), old.origin
     if edits is None:
         return None
-    writes = [op for op in review.operations("store", "atomic") if op.operands[0].root is ref.root]
-    for write in writes:
+    for write in operations_on(review, ref, "store", "atomic"):
         if not _follows(write, origin):
             more = cast_stored_value(editor, write)
             if more is None:

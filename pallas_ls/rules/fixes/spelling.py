@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pallas_ls.rules.framework.caching import once_for_each
 from pallas_ls.source.edits import Edit
 from pallas_ls.source.syntax import Module, Site
 from pallas_ls.source.text import Span
@@ -34,11 +35,10 @@ class Spelling(NamedTuple):
 
 def spell(module: Module, *paths: str) -> Spelling:
     """`paths` are the import paths of one object; the first is imported if none is in reach."""
-    bound = dict(_bindings(module))
     options = [
         name + path[len(target) :]
         for path in paths
-        for name, target in bound.items()
+        for name, target in _imported(module).items()
         if target in (path, path.rpartition(".")[0])
         or (target == "jax" and path.rpartition(".")[0] in _LOADED_BY_JAX)
     ]
@@ -46,7 +46,7 @@ def spell(module: Module, *paths: str) -> Spelling:
         return Spelling(min(options, key=lambda option: option.count(".")))
     package, _, name = paths[0].rpartition(".")
     statement, alias = _NEW_IMPORTS.get(package, ("", ""))
-    if not alias or _is_taken(module, alias):
+    if not alias or alias in _names(module):
         statement, alias = f"import {package}", package
     return Spelling(f"{alias}.{name}", (_add_import(module, statement),))
 
@@ -55,6 +55,11 @@ def _top_level(module: Module) -> Iterator[Site]:
     for block in module.blocks:
         for statement in block.statements:
             yield Site(block, statement)
+
+
+@once_for_each
+def _imported(module: Module) -> dict[str, str]:
+    return dict(_bindings(module))
 
 
 def _bindings(module: Module) -> Iterator[tuple[str, str]]:
@@ -71,12 +76,10 @@ def _bindings(module: Module) -> Iterator[tuple[str, str]]:
                         yield (alias.name.partition(".")[0],) * 2
 
 
-def _is_taken(module: Module, name: str) -> bool:
+@once_for_each
+def _names(module: Module) -> set[str]:
     nodes = (node for site in _top_level(module) for node in ast.walk(site.node))
-    return any(
-        name in (getattr(node, key, None) for key in ("id", "arg", "name", "asname"))
-        for node in nodes
-    )
+    return {getattr(node, key, "") for node in nodes for key in ("id", "arg", "name", "asname")}
 
 
 def _add_import(module: Module, statement: str) -> Edit:

@@ -57,6 +57,13 @@ class Review:
             by_name.setdefault(operation.name, []).append(operation)
         return by_name
 
+    @cached_property
+    def _launches(self) -> dict[Site, list[Launch]]:
+        by_site: dict[Site, list[Launch]] = {}
+        for launch in self.trace.launches:
+            by_site.setdefault(launch.site, []).append(launch)
+        return by_site
+
     def operations(self, *names: str) -> Iterator[Operation]:
         for name in names:
             yield from self._operations.get(name, ())
@@ -145,7 +152,7 @@ class Review:
         """Whether an undecided condition sends the same launch to another back end too."""
         if launch is None or not launch.context.conditional:
             return False
-        twins = (other for other in self.trace.launches if other.site == launch.site)
+        twins = self._launches.get(launch.site, ())
         return len({frozenset(p.backend for p in self.platforms(twin)) for twin in twins}) > 1
 
     def _across_targets(

@@ -2,14 +2,14 @@
 
 import ast
 from collections.abc import Iterator
-from functools import lru_cache
 
+from pallas_ls.rules.framework.caching import once_for_each
 from pallas_ls.source.syntax import Block, Site
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
-@lru_cache(maxsize=4)
+@once_for_each
 def _parents(block: Block) -> dict[ast.AST, ast.AST]:
     return {
         child: node

@@ -8,6 +8,7 @@ from pallas_ls.analysis.trace import Launch, Operation
 from pallas_ls.analysis.values import Array, Ref
 from pallas_ls.analysis.worlds import World
 from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.framework.caching import once_for_each
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import counted, shape_text
 from pallas_ls.rules.gpu.kernels import kernels_on, transforms_of
@@ -69,10 +70,7 @@ def _uneven(launch: Launch, access: Operation, world: World, platform: Platform)
 
 def _has_no_layouts(review: Review, launch: Launch, operations: list[Operation]) -> bool:
     """Layouts spread from one array to the next, so the whole kernel must be in view."""
-    if any(
-        use.context.launch is launch and use.api.name.startswith(_BRING_LAYOUTS)
-        for use in review.trace.api_uses
-    ):
+    if launch in _naming_layouts(review):
         return False
     carries = (operation for operation in operations if operation.name == "carry")
     carried = {array.site for carry in carries for array in carry.operands}
@@ -88,6 +86,12 @@ def _has_no_layouts(review: Review, launch: Launch, operations: list[Operation])
             if ref.views or transforms_of(ref, review.world(operation.context)) != ():
                 return False
     return True
+
+
+@once_for_each
+def _naming_layouts(review: Review) -> set[Launch | None]:
+    uses = review.trace.api_uses
+    return {use.context.launch for use in uses if use.api.name.startswith(_BRING_LAYOUTS)}
 
 
 def _is_out_of_view(value: object, carried: set[Site | None]) -> bool:

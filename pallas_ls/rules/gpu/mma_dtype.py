@@ -13,6 +13,7 @@ from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.fixes.spelling import Spelling
 from pallas_ls.rules.fixes.stores import dtype_of
+from pallas_ls.rules.framework.lookup import operations_on, pipelines_in
 from pallas_ls.rules.framework.provenance import operand_site
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import quoted, spelled
@@ -127,22 +128,21 @@ def _source(review: Review, staged: Ref) -> Ref | None:
     """The one ref that a pipeline or a copy fills a buffer from."""
     if isinstance(staged.backing, Ref):
         return staged.backing.root
-    copies = (copy.operands for copy in review.operations("copy"))
+    copies = (copy.operands for copy in operations_on(review, staged, "copy"))
     sources: set[Ref] = {source.root for source, target in copies if target.root is staged}
     return sources.pop() if len(sources) == 1 else None
 
 
 def _only_multiplied(review: Review, launch: Launch, staged: Ref, source: Ref) -> bool:
     """Whether nothing else would notice another dtype."""
-    for operation in review.trace.operations:
+    for operation in (*operations_on(review, staged), *operations_on(review, source)):
         roots = [operand.root for operand in operation.operands if isinstance(operand, Ref)]
         is_harmless = operation.name in ("slice_ref", WGMMA, TCGEN05) or roots == [source, staged]
-        if (staged in roots or source in roots) and not is_harmless:
+        if not is_harmless:
             return False
     return not any(
         ref is not staged and isinstance(ref.backing, Ref) and ref.backing.root is source
-        for pipeline in review.trace.launches
-        if pipeline.context.launch is launch
+        for pipeline in pipelines_in(review, launch)
         for ref in arguments_of(pipeline, "input", "output")
     )
 

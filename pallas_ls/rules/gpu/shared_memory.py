@@ -5,7 +5,7 @@ Whatever is unknown counts as nothing, and so does the compiler's own scratch.
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from pallas_ls.analysis.trace import Launch, Operation
 from pallas_ls.analysis.values import Array, Buffer, Made, Ref
 from pallas_ls.analysis.worlds import World
 from pallas_ls.index.support import Backend
+from pallas_ls.rules.framework.lookup import grouped, pipelines_in
 from pallas_ls.rules.framework.review import Review
 from pallas_ls.rules.gpu.kernels import SMEM, arguments_of, kernels_on
 from pallas_ls.source.syntax import Site
@@ -56,7 +57,19 @@ class Demand:
 def demands(review: Review) -> Iterator[Demand]:
     """Each moment at which a kernel allocates. The largest demand is the kernel's."""
     declared = (declaration.made for declaration in review.trace.declarations)
-    unions = tuple(made for made in declared if made.name == "plgpu.RefUnion")
+    every_union = [made for made in declared if made.name == "plgpu.RefUnion"]
+    holders = grouped(enumerate(every_union), lambda pair: _declared_members(pair[1]))
+
+    def demand(
+        kernel: Launch,
+        moment: Launch | Operation,
+        refs: tuple[Ref, ...],
+        running: tuple[Launch, ...],
+    ) -> Demand:
+        backings = (ref.backing for ref in refs if isinstance(ref.backing, Buffer | Made))
+        unions = dict(pair for backing in backings for pair in holders.get(backing, ()))
+        return Demand(kernel, moment, refs, running, tuple(unions[i] for i in sorted(unions)))
+
     for kernel, operations in kernels_on(review, Backend.MOSAIC_GPU).items():
         if kernel.call.name.startswith("mgpu."):
             continue  # Its unions are not modelled.
@@ -64,18 +77,18 @@ def demands(review: Review) -> Iterator[Demand]:
         is_staged = kernel.call.name == "pl.pallas_call" and review.version < (0, 11, 0)
         own = (kernel,) if is_staged or "emit_pipeline" in kernel.call.name else ()
         scratch = tuple(arguments_of(kernel, "scratch"))
-        yield Demand(kernel, kernel, scratch, own, unions)
-        pipelines = [one for one in review.trace.launches if one.context.launch is kernel]
+        yield demand(kernel, kernel, scratch, own)
+        pipelines = pipelines_in(review, kernel)
         for pipeline in pipelines:
-            yield Demand(kernel, pipeline, scratch, (*own, pipeline), unions)
+            yield demand(kernel, pipeline, scratch, (*own, pipeline))
         for moment, live in _allocations(operations, scratch, pipelines):
             buffers = tuple(one for one in live if isinstance(one, Ref))
             running = tuple(one for one in live if isinstance(one, Launch))
-            yield Demand(kernel, moment, scratch + buffers, own + running, unions)
+            yield demand(kernel, moment, scratch + buffers, own + running)
 
 
 def _allocations(
-    operations: list[Operation], scratch: tuple[Ref, ...], pipelines: list[Launch]
+    operations: list[Operation], scratch: tuple[Ref, ...], pipelines: Sequence[Launch]
 ) -> Iterator[tuple[Operation, list[Ref | Launch]]]:
     """A scoped buffer or a pipeline lives at least from its first use to its last."""
     owners = {ref: one for one in pipelines for ref in arguments_of(one, "input", "output")}
@@ -112,6 +125,10 @@ def _members(union: Made) -> Iterator[Value]:
     for member in union.fields["members"]:
         is_union = isinstance(member, Made) and member.name == union.name
         yield from _members(member) if is_union else [member]
+
+
+def _declared_members(union: Made) -> list[Buffer | Made]:
+    return [member for member in _members(union) if isinstance(member, Buffer | Made)]
 
 
 def _bytes(declared: Value, world: World) -> int:

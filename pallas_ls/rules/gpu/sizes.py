@@ -6,8 +6,9 @@ from pallas_ls.analysis.terms import Value
 from pallas_ls.analysis.trace import Operation
 from pallas_ls.analysis.values import Ref, Shape, Slice, Window
 from pallas_ls.analysis.worlds import World
+from pallas_ls.rules.framework.caching import once_for_each
 from pallas_ls.rules.gpu.kernels import declaration_site
-from pallas_ls.source.syntax import Site
+from pallas_ls.source.syntax import Module, Site
 
 Place = tuple[Site | None, str]
 
@@ -49,18 +50,28 @@ def constants(site: Site | None, size: int) -> list[Place]:
     if site is None:
         return []
     names = {node.id for node in ast.walk(site.node) if isinstance(node, ast.Name)}
-    places: list[Place] = []
-    for block in site.module.blocks:
+    blocks, known = site.module.blocks, _constants(site.module)
+    found = [
+        (Site(blocks[block], value), f"`{name}` is set here.")
+        for name in names
+        for block, value in known.get(name, ())
+        if value.value == size
+    ]
+    return [*sorted(found, key=lambda place: place[0].span)]
+
+
+@once_for_each
+def _constants(module: Module) -> dict[str, list[tuple[int, ast.Constant]]]:
+    """By name, each with the position of its block."""
+    found: dict[str, list[tuple[int, ast.Constant]]] = {}
+    for position, block in enumerate(module.blocks):
         for statement in block.statements:
             if isinstance(statement, ast.Assign):
                 pairs = zip(_items(statement.targets[0]), _items(statement.value), strict=False)
-                places += [
-                    (Site(block, value), f"`{name.id}` is set here.")
-                    for name, value in pairs
-                    if isinstance(name, ast.Name) and name.id in names
-                    if isinstance(value, ast.Constant) and value.value == size
-                ]
-    return places
+                for name, value in pairs:
+                    if isinstance(name, ast.Name) and isinstance(value, ast.Constant):
+                        found.setdefault(name.id, []).append((position, value))
+    return found
 
 
 def _items(node: ast.expr) -> list[ast.expr]:

@@ -8,6 +8,8 @@ from pallas_ls.analysis.values import Made, Ref
 from pallas_ls.analysis.worlds import World
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.caching import once_for_each
+from pallas_ls.rules.framework.lookup import grouped
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import one_of, shape_text
 from pallas_ls.rules.gpu.kernels import (
@@ -20,6 +22,7 @@ from pallas_ls.rules.gpu.kernels import (
     transforms_of,
 )
 from pallas_ls.rules.gpu.sizes import known_sizes
+from pallas_ls.source.syntax import Site
 
 CODE = "swizzle-tiling"
 _SWIZZLES = (32, 64, 128)
@@ -29,9 +32,8 @@ def check(review: Review) -> Iterator[Problem]:
     for made, context in review.trace.declarations:
         if made.name == SWIZZLE:
             yield from review.while_tracing(context, partial(_invalid, made))
-    buffers = declared_in(review, SMEM)
-    for ref, context in buffers:
-        misfit = partial(_misfit, review, buffers, ref)
+    for ref, context in declared_in(review, SMEM):
+        misfit = partial(_misfit, review, ref)
         yield from review.while_tracing(context, misfit, [ref.dtype])
 
 
@@ -44,7 +46,7 @@ def _invalid(swizzle: Made, world: World) -> Problem | None:
     return Problem("swizzle-invalid", swizzle.call.site, message + advice)
 
 
-def _misfit(review: Review, buffers: list[Declared], ref: Ref, world: World) -> Problem | None:
+def _misfit(review: Review, ref: Ref, world: World) -> Problem | None:
     site, sizes, tiling = declaration_site(ref), known_sizes(ref.shape, world), None
     dtype, transforms = world.dtype(ref.dtype), transforms_of(ref, world)
     if site is None or not transforms:
@@ -80,24 +82,30 @@ def _misfit(review: Review, buffers: list[Declared], ref: Ref, world: World) -> 
                 f" {'tiles' if tiling else 'untiled rows'} are {sizes[-1]} wide."
                 f" Put `TilingTransform((8, {needed}))` before it, or change the swizzle.",
                 [((tiling or transform).call.site, "The transform is chosen here.")],
-                partial(_retile, review, buffers, tiling, width, needed) if tiling else None,
+                partial(_retile, review, tiling, width, needed) if tiling else None,
                 cause=(transform.call.site, needed, sizes[-1]),
             )
     return None
 
 
-def _retile(
-    review: Review, buffers: list[Declared], tiling: Made, width: int, needed: int
-) -> Fix | None:
+@once_for_each
+def _by_transform(review: Review) -> dict[Site, list[Declared]]:
+    def sites(buffer: Declared) -> set[Site]:
+        return {
+            one.call.site for one in transforms_of(buffer.ref, review.world(buffer.context)) or ()
+        }
+
+    return grouped(declared_in(review, SMEM), sites)
+
+
+def _retile(review: Review, tiling: Made, width: int, needed: int) -> Fix | None:
     """Only if the new width suits every buffer that shares the tiling."""
     site = tiling.call.site_of(0, "tiling")
     if site is None or not isinstance(site.node, ast.Tuple | ast.List):
         return None
-    for ref, context in buffers:
+    for ref, context in _by_transform(review).get(tiling.call.site, ()):
         world = review.world(context)
         transforms = transforms_of(ref, world) or ()
-        if all(one.call.site != tiling.call.site for one in transforms):
-            continue
         dtype, columns = world.dtype(ref.dtype), (known_sizes(ref.shape, world) or [None])[-1]
         if (dtype and dtype.bits * needed != 8 * width) or (columns and columns % needed):
             return None

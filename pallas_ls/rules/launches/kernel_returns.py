@@ -4,11 +4,12 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
-from pallas_ls.analysis.terms import Value, leaves
+from pallas_ls.analysis.terms import leaves
 from pallas_ls.analysis.trace import Launch
 from pallas_ls.analysis.values import Array, Container, Function, Partial, Ref, has_gap
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.lookup import operations_on
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.syntax import own_nodes
 from pallas_ls.rules.framework.wording import sentence
@@ -70,8 +71,7 @@ def _fix(review: Review, launch: Launch, kernel: Function, site: Site) -> Fix | 
     if not name or not isinstance(value, Array) or not editor.owns(site):
         return None
     output = launch.arguments["output"][0]
-    writes = review.operations("store", "atomic", "copy")
-    is_written = any(_is_view_of(operand, output) for op in writes for operand in op.operands)
+    is_written = bool(operations_on(review, output, "store", "atomic", "copy"))
     world = review.world(launch.context)
     shapes = {world.shape(value.shape), world.shape(output.shape)} - {None}
     is_last = site.node is getattr(kernel.node, "body", [])[-1]
@@ -82,7 +82,3 @@ def _fix(review: Review, launch: Launch, kernel: Function, site: Site) -> Fix | 
     fits = value.dtype == output.dtype
     cast = [] if fits else editor.cast(site.at(site.node.value), f"{name}.dtype")
     return editor.fix(f"Store the value in `{name}`", store, cast)
-
-
-def _is_view_of(value: Value, ref: Ref) -> bool:
-    return isinstance(value, Ref) and value.root is ref

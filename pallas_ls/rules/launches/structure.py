@@ -10,8 +10,9 @@ from pallas_ls.analysis.trace import Context, Launch
 from pallas_ls.analysis.values import Function, Made, Native, Partial
 from pallas_ls.index.api_versions import path_of, signature
 from pallas_ls.rules.finding import Severity
+from pallas_ls.rules.framework.caching import once_for_each
 from pallas_ls.rules.framework.review import Problem, Review
-from pallas_ls.source.syntax import Site
+from pallas_ls.source.syntax import Module, Site
 
 
 class Claim(NamedTuple):
@@ -66,8 +67,12 @@ def intact_launches(review: Review) -> list[Launch]:
 
 def is_half_typed(site: Site) -> bool:
     """Whether the top-level statement around a site holds one that did not parse."""
-    module = site.module
-    return any(module.block_at(span.start) is site.block for span in module.broken)
+    return site.block.first_row in _broken_blocks(site.module)
+
+
+@once_for_each
+def _broken_blocks(module: Module) -> set[int]:
+    return {module.block_at(span.start).first_row for span in module.broken}
 
 
 def _knows_keywords(review: Review, call: Call) -> bool:

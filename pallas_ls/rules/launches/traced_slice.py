@@ -10,6 +10,7 @@ from pallas_ls.index.api_paths import PALLAS_MODULES
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import ATOMS, Editor
 from pallas_ls.rules.fixes.spelling import Spelling
+from pallas_ls.rules.framework.caching import once_for_each
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.syntax import sole_definition
 from pallas_ls.rules.framework.wording import quoted, sentence
@@ -28,12 +29,7 @@ def check(review: Review) -> Iterator[Problem]:
     for use in review.operations("concretize"):
         if use.details["use"] != "slice" or not is_surely_traced(review, use):
             continue
-        sliced = {
-            operation.name == "index": item
-            for operation in review.operations("load", "store", "slice_ref", "atomic", "index")
-            for item in getattr(operation.details.get("selection"), "written", ())
-            if isinstance(item, Slice) and item.site == use.site
-        }
+        sliced = _slices(review).get(use.site, {})
         fault = f"{sentence(quoted(use.site, 'this slice'))} has a bound that is traced."
         record, advice, fix = CODE, "Write `pl.ds(start, size)`, with a fixed size.", None
         if True in sliced:
@@ -42,6 +38,17 @@ def check(review: Review) -> Iterator[Problem]:
             fix = partial(_fix, Editor(review.trace.module), sliced[False])
         problem = Problem(record, use.site, f"{fault} {advice}", traced_from(use.operands[0]), fix)
         yield from review.if_reached(use.context, problem)
+
+
+@once_for_each
+def _slices(review: Review) -> dict[Site, dict[bool, Slice]]:
+    """By where each is written, and by whether it is applied to a value rather than to a ref."""
+    found: dict[Site, dict[bool, Slice]] = {}
+    for operation in review.operations("load", "store", "slice_ref", "atomic", "index"):
+        for item in getattr(operation.details.get("selection"), "written", ()):
+            if isinstance(item, Slice):
+                found.setdefault(item.site, {})[operation.name == "index"] = item
+    return found
 
 
 def _fix(editor: Editor, item: Slice) -> Fix | None:

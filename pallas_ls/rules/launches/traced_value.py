@@ -11,6 +11,7 @@ from pallas_ls.analysis.trace import Frame, Launch, Operation
 from pallas_ls.analysis.values import Array
 from pallas_ls.rules.finding import Severity
 from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.caching import mentions
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.syntax import FUNCTIONS, ancestors, own_nodes, sole_definition
 from pallas_ls.rules.framework.wording import quoted, sentence
@@ -66,7 +67,7 @@ def is_surely_traced(review: Review, use: Operation) -> bool:
         return any(one.source and one.source.name == "program_id" for one in origins(array))
     if is_kernel_data(array):
         return True
-    is_constant = "ensure_compile_time_eval" in use.site.module.source.text
+    is_constant = mentions(use.site.module, "ensure_compile_time_eval")
     # An operation on a captured value is reported as that.
     return is_jax_array(array) and not is_constant and not (array.launch and is_from_host(array))
 

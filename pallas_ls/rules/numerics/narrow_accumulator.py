@@ -12,6 +12,7 @@ from pallas_ls.analysis.worlds import World
 from pallas_ls.rules.finding import Fix, Severity
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.fixes.stores import absorb_new_dtype
+from pallas_ls.rules.framework.lookup import operations_at, operations_on
 from pallas_ls.rules.framework.provenance import ref_site
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import declared, quoted
@@ -66,7 +67,7 @@ def _repeats(review: Review, store: Operation) -> bool:
         or ref.shape is not ref.root.shape
     ):
         return False
-    stores = [other for other in review.operations("store") if _same_memory(other.operands[0], ref)]
+    stores = operations_on(review, ref, "store")
     resets = [other.context for other in stores if not _adds_to(other.operands[1], ref)]
     on_first_step = any(reset.predicated for reset in resets)
     before_loop = context.loop is not None and any(reset.loop != context.loop for reset in resets)
@@ -110,8 +111,8 @@ def _steps(review: Review, operation: Operation, world: World) -> float:
         return float("inf")
     if loop is None:
         return prod(grid)
-    for index in review.operations("loop_index"):
-        bounds = world.shape(tuple(index.details.values())) if index.site == loop else None
+    for index in operations_at(review, loop):
+        bounds = world.shape(tuple(index.details.values())) if index.name == "loop_index" else None
         if bounds and bounds[2] and index.context.launch is launch:
             return prod(grid) * -((bounds[0] - bounds[1]) // bounds[2])
     return float("inf")
@@ -119,11 +120,7 @@ def _steps(review: Review, operation: Operation, world: World) -> float:
 
 def _widen_scratch(review: Review, ref: Ref, world: World, old: DType) -> Fix | None:
     editor, buffer = Editor(review.trace.module), ref.root.backing
-    uses = [
-        op
-        for op in review.trace.operations
-        if any(isinstance(o, Ref) and o.root is ref.root for o in op.operands)
-    ]
+    uses = operations_on(review, ref)
     if (
         ref.root.role != "scratch"
         or not isinstance(buffer, Buffer)

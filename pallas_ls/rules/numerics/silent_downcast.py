@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from pallas_ls.analysis.promotion import canonical
-from pallas_ls.analysis.terms import Value
 from pallas_ls.analysis.trace import Narrowing
 from pallas_ls.analysis.values import Buffer, Ref
 from pallas_ls.rules.finding import Fix, Severity
 from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.lookup import grouped
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import spelled
 
@@ -23,11 +23,16 @@ def check(review: Review) -> Iterator[Problem]:
     if not trace.narrowings or "x64" in trace.module.source.text.lower():
         return
     refs = [ref for launch in trace.launches for refs in launch.arguments.values() for ref in refs]
+    by_block = grouped(
+        refs, lambda ref: [ref.site.block] if isinstance(ref, Ref) and ref.site else []
+    )
     for narrowing in trace.narrowings:
         origin = narrowing.asked.origin
         if origin is None or not any(word in origin.text for word in _EXPLICIT):
             continue
-        made = [ref for ref in refs if _is_made_at(ref, narrowing)]
+        made = [
+            ref for ref in by_block.get(narrowing.site.block, ()) if _is_made_at(ref, narrowing)
+        ]
         if narrowing.context.launch or made:
             problem = _problem(
                 review, narrowing, any(isinstance(ref.backing, Buffer) for ref in made)
@@ -35,13 +40,10 @@ def check(review: Review) -> Iterator[Problem]:
             yield from review.if_reached(narrowing.context, problem)
 
 
-def _is_made_at(ref: Value, narrowing: Narrowing) -> bool:
-    if not isinstance(ref, Ref) or ref.site is None or getattr(ref.backing, "static", False):
+def _is_made_at(ref: Ref, narrowing: Narrowing) -> bool:
+    if ref.site is None or getattr(ref.backing, "static", False):
         return False
-    return (
-        ref.site.block is narrowing.site.block
-        and ref.site.span.start <= narrowing.site.span.start < ref.site.span.end
-    )
+    return ref.site.span.start <= narrowing.site.span.start < ref.site.span.end
 
 
 def _problem(review: Review, narrowing: Narrowing, is_declaration: bool) -> Problem:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from enum import Enum, auto
 from functools import cache, partial
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from pallas_ls.analysis.dtypes import DType
 from pallas_ls.analysis.trace import Launch, Operation
@@ -21,6 +20,7 @@ from pallas_ls.index.support import (
     working_dtypes,
     working_targets,
 )
+from pallas_ls.rules.framework.caching import once_for_each
 from pallas_ls.rules.framework.provenance import upstream
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import backend_name, one_of
@@ -59,18 +59,14 @@ class _Refusal(NamedTuple):
 
 
 _Suspects = dict[Operation, list[tuple[Use, dict[Platform, _Refusal]]]]
-_SUSPECTS: WeakKeyDictionary[Review, _Suspects] = WeakKeyDictionary()
 
 
 def report(
     review: Review, reason: Reason, describe: Callable[[Failure], Problem | None]
 ) -> Iterator[Problem]:
     """Operations that fail on one dtype, each feeding the next, are one mistake."""
-    if review not in _SUSPECTS:
-        _SUSPECTS[review] = _find_suspects(review)
-    suspects = _SUSPECTS[review]
     causes: dict[Operation, tuple[str, object]] = {}
-    for operation, refused in suspects.items():
+    for operation, refused in _suspects(review).items():
         if not any(r.reason is reason for _, by_platform in refused for r in by_platform.values()):
             continue
         check = partial(_describe, operation, refused, reason, describe)
@@ -107,7 +103,8 @@ def _describe(
     return None
 
 
-def _find_suspects(review: Review) -> _Suspects:
+@once_for_each
+def _suspects(review: Review) -> _Suspects:
     suspects: _Suspects = {}
     constants: set[Array] = set()
     by_launch: dict[Launch, tuple[Platform, ...]] = {}
@@ -122,11 +119,7 @@ def _find_suspects(review: Review) -> _Suspects:
             names = tuple(dtype.name for dtype in use.dtypes)
             where = by_launch[launch], review.version
             found = _refusals(use.rows, names, use.trust, *where)
-            if (
-                found
-                and use.trust is Trust.ALL
-                and may_be_folded(operation, review.trace.operations)
-            ):
+            if found and use.trust is Trust.ALL and may_be_folded(review, operation):
                 found = _refusals(use.rows, names, Trust.BEFORE_FOLDING, *where)
             if found:
                 suspects.setdefault(operation, []).append((use, found))

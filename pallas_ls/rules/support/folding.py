@@ -1,11 +1,11 @@
 """What the compiler may work out or cancel before it meets a dtype that it lacks."""
 
-from collections.abc import Iterable
-
 from pallas_ls.analysis.terms import MISSING, Value
 from pallas_ls.analysis.trace import Operation
 from pallas_ls.analysis.values import Array
+from pallas_ls.rules.framework.lookup import operations_in
 from pallas_ls.rules.framework.provenance import upstream
+from pallas_ls.rules.framework.review import Review
 
 _NEVER_CONSTANT = ("load", "carry", "loop_index", "branches", "atomic")
 _PRODUCTS = ("jnp.multiply", "lax.mul", "jnp.bitwise_and", "lax.bitwise_and")
@@ -34,7 +34,7 @@ def note_constants(operation: Operation, constants: set[Array]) -> None:
         constants.add(operation.result)
 
 
-def may_be_folded(operation: Operation, operations: Iterable[Operation]) -> bool:
+def may_be_folded(review: Review, operation: Operation) -> bool:
     """Whether it is trivial, or nothing that is stored may depend on it, as in `y - y`."""
     if operation.result is None:
         return False
@@ -46,8 +46,7 @@ def may_be_folded(operation: Operation, operations: Iterable[Operation]) -> bool
     for array in pending:
         if array.escaped:
             # It was lost from sight, as in a loop's carry, and so may reach any cancellation.
-            launch = operation.context.launch
-            return any(other.context.launch is launch and _cancels(other) for other in operations)
+            return any(map(_cancels, operations_in(review, operation.context.launch)))
         for user in array.users:
             if _ignores(user, array):
                 was_ignored = True

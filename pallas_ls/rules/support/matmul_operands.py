@@ -62,7 +62,7 @@ def _refused(review: Review, dot: Operation, world: World, platform: Platform) -
     plain = verdict(product.row, product.key, platform, review.version)
     is_early = plain is not None and plain.stage is Stage.LOWER
     may_fail = precision or (plain and not plain.works)
-    if may_fail and not is_early and may_be_folded(dot, review.trace.operations):
+    if may_fail and not is_early and may_be_folded(review, dot):
         return None
     if precision and product.row != "pltriton.dot":
         exact = verdict(f"dot:{precision}", product.key, platform, review.version)

@@ -8,6 +8,7 @@ from pallas_ls.analysis.dtypes import FLOAT32, INT32, DType
 from pallas_ls.index.support import Backend
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.lookup import operations_at
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import sentence, spelled
 from pallas_ls.rules.support.failures import (
@@ -133,10 +134,10 @@ def _has_one_dtype(review: Review, failure: Failure) -> bool:
     """A helper that also serves other dtypes must not be tied to this one's substitute."""
     operation = failure.operation
     return all(
-        other.site != operation.site
+        other.name != operation.name
         or not isinstance(other.dtype, DType)
         or other.dtype.name == failure.use.dtypes[0].name
-        for other in review.operations(operation.name)
+        for other in operations_at(review, operation.site)
     )
 
 

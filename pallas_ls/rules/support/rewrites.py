@@ -10,6 +10,7 @@ from pallas_ls.analysis.values import Array, Slice
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.fixes.spelling import Spelling
+from pallas_ls.rules.framework.lookup import operations_on
 from pallas_ls.rules.framework.provenance import operand_site, ref_site
 from pallas_ls.rules.framework.review import Review
 from pallas_ls.rules.framework.syntax import stands_alone
@@ -115,10 +116,7 @@ def index_the_ref(review: Review, failure: Failure) -> Fix | None:
     if None in load.details["selection"].written or not _suits_a_ref(index, failure):
         return None
     root = load.operands[0].root
-    writes = review.operations("store", "atomic", "copy")
-    if root.role != "input" or any(
-        getattr(o, "root", None) is root for w in writes for o in w.operands
-    ):
+    if root.role != "input" or operations_on(review, root, "store", "atomic", "copy"):
         return None
     if value.node is not load.site.node and not _names_stay_bound(load, ref, value):
         return None

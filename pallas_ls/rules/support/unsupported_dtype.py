@@ -8,6 +8,7 @@ from pallas_ls.analysis.trace import Launch
 from pallas_ls.analysis.values import Ref
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.lookup import operations_in
 from pallas_ls.rules.framework.provenance import ref_site
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import declared, quoted, sentence, spelled
@@ -51,8 +52,8 @@ def _record(failure: Failure, dtype: DType) -> str:
 def _respell(review: Review, launch: Launch, old: DType, new: str) -> Fix | None:
     """Changes each spelling of the dtype that reaches the kernel."""
     spellings: dict[object, DType] = {}
-    for operation in review.trace.operations:
-        if operation.context.launch is launch and operation.name != "narrow":
+    for operation in operations_in(review, launch):
+        if operation.name != "narrow":
             for value in (*operation.operands, operation.result):
                 dtype = getattr(value, "dtype", None)
                 if isinstance(dtype, DType) and dtype.name == old.name and not dtype.weak:

@@ -8,6 +8,7 @@ from pallas_ls.analysis.terms import Value
 from pallas_ls.analysis.trace import Operation
 from pallas_ls.analysis.values import Array, Ref, Slice, Window
 from pallas_ls.analysis.worlds import World
+from pallas_ls.rules.framework.caching import once_for_each
 from pallas_ls.rules.framework.review import Review
 from pallas_ls.rules.tpu.multiples import dynamic_multiple
 from pallas_ls.rules.tpu.subscripts import selection_of, start_of
@@ -70,6 +71,11 @@ class Alignment:
         in_pipeline = start.holder.context.launch in self._with_pipelines
         known = dynamic_multiple(start_of(start.item), world, in_pipeline)
         return Shortfall(known, needed) if known and known % needed else None
+
+
+@once_for_each
+def alignment_of(review: Review) -> Alignment:
+    return Alignment(review)
 
 
 def is_traced(start: Start) -> bool:

@@ -11,10 +11,11 @@ from pallas_ls.analysis.worlds import World
 from pallas_ls.index.support import Backend, Platform
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
+from pallas_ls.rules.framework.caching import once_for_each
 from pallas_ls.rules.framework.provenance import operand_site
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import quoted
-from pallas_ls.rules.tpu.alignment import Alignment
+from pallas_ls.rules.tpu.alignment import Alignment, alignment_of
 from pallas_ls.rules.tpu.spaces import Space, space_of
 from pallas_ls.rules.tpu.subscripts import item_site, selection_of
 from pallas_ls.source.syntax import Site
@@ -61,13 +62,8 @@ def _use_window(review: Review, index: Array, world: World) -> Fix | None:
     if run is None or index.users or index.site is None or not isinstance(index.shape, tuple):
         return None
     start, start_text, size_text = run
-    uses = [
-        (access, position)
-        for access in review.operations("load", "store")
-        for position, item in enumerate(selection_of(access).written)
-        if item is index
-    ]
-    window, alignment = Window(start, index.shape[0], 1, index.site), Alignment(review)
+    uses = _uses_as_index(review)[index]
+    window, alignment = Window(start, index.shape[0], 1, index.site), alignment_of(review)
     if not all(_takes_window(alignment, access, index, window, world) for access, _ in uses):
         return None
     if not _is_only_used_at(index, [item_site(*use) for use in uses]):
@@ -77,6 +73,16 @@ def _use_window(review: Review, index: Array, world: World) -> Fix | None:
     text = name._replace(text=f"{name.text}({start_text}, {size_text})")
     title = "Select the same positions with a slice"
     return editor.fix(title, editor.replace(index.site, text), safe=True)
+
+
+@once_for_each
+def _uses_as_index(review: Review) -> dict[Array, list[tuple[Operation, int]]]:
+    found: dict[Array, list[tuple[Operation, int]]] = {}
+    for access in review.operations("load", "store"):
+        for position, item in enumerate(selection_of(access).written):
+            if isinstance(item, Array):
+                found.setdefault(item, []).append((access, position))
+    return found
 
 
 def _consecutive(index: Array) -> tuple[Value, str, str] | None:

@@ -15,6 +15,7 @@ from pallas_ls.analysis.terms import Value
 from pallas_ls.analysis.trace import Blocked, Launch, Operation, Trace
 from pallas_ls.analysis.values import Array, Buffer, Made, Ref
 from pallas_ls.analysis.worlds import World
+from pallas_ls.rules.framework.caching import mentions
 from pallas_ls.rules.tpu.spaces import Space, space_of
 from pallas_ls.rules.tpu.subscripts import selection_of, start_of
 from pallas_ls.rules.tpu.tiles import buffer_shape, padded_bytes
@@ -103,7 +104,7 @@ def _vmem_limit(launch: Launch, chip: Chip, world: World) -> int:
         asked = world.value(parameters.fields.get("vmem_limit_bytes"))
     elif parameters is not None:
         return chip.vmem
-    if asked is None and _LIMIT_FLAG not in launch.site.module.source.text:
+    if asked is None and not mentions(launch.site.module, _LIMIT_FLAG):
         return chip.default_vmem_limit
     return asked if type(asked) is int and asked > 0 else chip.vmem
 

@@ -7,6 +7,7 @@ from pallas_ls.analysis.trace import Operation
 from pallas_ls.analysis.values import Ref
 from pallas_ls.analysis.worlds import World
 from pallas_ls.index.support import Backend, Platform
+from pallas_ls.rules.framework.caching import once_for_each
 from pallas_ls.rules.framework.provenance import ref_site
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import quoted
@@ -28,8 +29,11 @@ def check(review: Review) -> Iterator[Problem]:
 
 def _may_be_pinned(review: Review, ref: Ref) -> bool:
     """Without a spec, a ref is wherever its array is, and an array can be kept out of HBM."""
-    if ref.spec or ref.role == "output":
-        return False
+    return not ref.spec and ref.role != "output" and _pins_any_array(review)
+
+
+@once_for_each
+def _pins_any_array(review: Review) -> bool:
     return any(
         use.api.name == "pltpu.with_memory_space_constraint" for use in review.trace.api_uses
     ) or any(

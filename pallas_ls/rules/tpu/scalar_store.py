@@ -12,12 +12,12 @@ from pallas_ls.index.support import Backend, Platform
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.fixes.spelling import Spelling
+from pallas_ls.rules.framework.lookup import operations_on
 from pallas_ls.rules.framework.provenance import ref_site, stored_value_site
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import quoted
 from pallas_ls.rules.tpu.spaces import (
     Space,
-    accesses_of,
     declaration_of,
     has_sure_parameters,
     space_of,
@@ -78,7 +78,7 @@ def _fix(review: Review, store: Operation, world: World) -> Fix | None:
     dtype, shape = world.dtype(ref.dtype), world.shape(ref.root.shape)
     if dtype is None or dtype.bits != WORD_BITS or shape is None:
         return None
-    accesses = accesses_of(review, ref)
+    accesses = operations_on(review, ref, "load", "store", "copy")
     fits = padded_bytes(shape, dtype) <= MAX_MOVED_BYTES and all(map(_is_scalar, accesses))
     moved = _move_to_smem(editor, store.context.launch, ref.root) if fits else None
     if moved:

@@ -2,9 +2,8 @@
 
 from enum import StrEnum
 
-from pallas_ls.analysis.trace import Launch, Operation
+from pallas_ls.analysis.trace import Launch
 from pallas_ls.analysis.values import Array, Buffer, Ref
-from pallas_ls.rules.framework.review import Review
 from pallas_ls.source.syntax import Site
 
 
@@ -45,15 +44,6 @@ def declaration_of(ref: Ref) -> Site | None:
     if root.spec:
         return root.spec.call.site
     return root.backing.call.site if isinstance(root.backing, Buffer) else root.site
-
-
-def accesses_of(review: Review, ref: Ref) -> list[Operation]:
-    """Every load, store and copy that touches the ref's buffer."""
-    return [
-        operation
-        for operation in review.operations("load", "store", "copy")
-        if any(isinstance(one, Ref) and one.root is ref.root for one in operation.operands)
-    ]
 
 
 def has_sure_parameters(launch: Launch | None) -> bool:

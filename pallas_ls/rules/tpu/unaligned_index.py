@@ -11,7 +11,7 @@ from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.provenance import upstream
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import quoted
-from pallas_ls.rules.tpu.alignment import LANE_AXIS, Alignment, Start, is_traced
+from pallas_ls.rules.tpu.alignment import LANE_AXIS, Alignment, Start, alignment_of, is_traced
 from pallas_ls.rules.tpu.spaces import Space, declaration_of, has_sure_parameters, space_of
 from pallas_ls.rules.tpu.subscripts import start_of, start_site
 from pallas_ls.rules.tpu.tiles import packing
@@ -21,7 +21,7 @@ MAX_UNROLLED = 32
 
 
 def check(review: Review) -> Iterator[Problem]:
-    alignment, editor = Alignment(review), Editor(review.trace.module)
+    alignment, editor = alignment_of(review), Editor(review.trace.module)
     for access in review.operations("load", "store", "copy"):
         copied = access.name == "copy"
         spaces = (Space.VMEM, Space.HBM) if copied else (Space.VMEM,)

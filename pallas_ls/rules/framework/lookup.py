@@ -1,0 +1,61 @@
+"""Parts of a trace by what they belong to, so that no finding searches the whole of it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from pallas_ls.analysis.trace import Launch, Operation
+from pallas_ls.analysis.values import Ref
+from pallas_ls.rules.framework.caching import once_for_each
+from pallas_ls.rules.framework.review import Review
+from pallas_ls.source.syntax import Site
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+
+
+def operations_on(review: Review, ref: Ref, *names: str) -> Sequence[Operation]:
+    """Those with any view of the ref's buffer as an operand. Without names, all, in order."""
+    found = _by_buffer(review).get(ref.root, ())
+    return [one for name in names for one in found if one.name == name] if names else found
+
+
+def operations_in(review: Review, launch: Launch | None) -> Sequence[Operation]:
+    return _by_launch(review).get(launch, ())
+
+
+def operations_at(review: Review, site: Site) -> Sequence[Operation]:
+    return _by_site(review).get(site, ())
+
+
+def pipelines_in(review: Review, launch: Launch) -> Sequence[Launch]:
+    return _pipelines(review).get(launch, ())
+
+
+def grouped(items: Iterable[Item], keys: Callable[[Item], Iterable[Key]]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        for key in keys(item):
+            groups.setdefault(key, []).append(item)
+    return groups
+
+
+@once_for_each
+def _by_buffer(review: Review) -> dict[Ref, list[Operation]]:
+    return grouped(
+        review.trace.operations, lambda one: {o.root for o in one.operands if isinstance(o, Ref)}
+    )
+
+
+@once_for_each
+def _by_launch(review: Review) -> dict[Launch | None, list[Operation]]:
+    return grouped(review.trace.operations, lambda one: [one.context.launch])
+
+
+@once_for_each
+def _by_site(review: Review) -> dict[Site, list[Operation]]:
+    return grouped(review.trace.operations, lambda one: [one.site])
+
+
+@once_for_each
+def _pipelines(review: Review) -> dict[Launch | None, list[Launch]]:
+    return grouped(review.trace.launches, lambda one: [one.context.launch])
