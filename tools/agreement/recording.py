@@ -13,7 +13,6 @@ from tools import judge  # Before JAX, since it prepares the environment.
 
 # isort: split
 import jax
-from jax.experimental import topologies
 
 # A node's type, and its first and last line and column.
 Key = tuple[str, int, int, int, int]
@@ -39,17 +38,10 @@ def record(text: str, path: Path, target: str, wanted: Container[Key]) -> Record
     vars(module)[_HOOK] = keep
     # Dataclasses look their module up.
     sys.modules[module.__name__] = module
-    with judge.on_device(_device(target)):
+    with judge.on_device(judge.device_for(target)[0]):
         exec(compile(tree, path, "exec", dont_inherit=True), vars(module))
         jax.jit(module.main).trace()
     return dict(values)
-
-
-def _device(target: str) -> jax.sharding.AbstractDevice:
-    if target in judge.GPUS:
-        return jax.sharding.AbstractDevice(judge.GPUS[target][0], 132, "gpu")
-    chip: Any = topologies.get_topology_desc(judge.TPUS[target], "tpu").devices[0]
-    return jax.sharding.AbstractDevice(chip.device_kind, chip.num_cores, "tpu")
 
 
 class _Instrument(ast.NodeTransformer):

@@ -2,7 +2,6 @@
 
 import argparse
 import multiprocessing
-import signal
 import sys
 import tempfile
 import warnings
@@ -14,16 +13,11 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
 
-from tools import judge  # First, since it prepares the environment for JAX and libtpu.
-
-# isort: split
-from jax.experimental import topologies
-
+from tools import judge
 from tools.corpus.calls import CALLS, Call, program
 from tools.corpus.pool import Labelled, labelled_sites
 from tools.corpus.projects import PROJECTS
 from tools.corpus.sites import Kind
-from tools.support.compiler import CRASH_SIGNALS
 
 Verdicts = list[tuple[Labelled, str | None]]
 
@@ -101,10 +95,6 @@ def _prepare_process() -> None:
     package = ModuleType("tokamax")
     package.__path__ = [str(each.root / "tokamax") for each in PROJECTS if each.name == "tokamax"]
     sys.modules["tokamax"] = package
-    topologies.get_topology_desc(judge.TPUS["tpu-v6e"], "tpu")
-    # libtpu, now loaded, would try to report an abort over a local socket.
-    for number in CRASH_SIGNALS:
-        signal.signal(number, signal.SIG_DFL)
 
 
 if __name__ == "__main__":

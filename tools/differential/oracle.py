@@ -15,8 +15,6 @@ from typing import NamedTuple
 
 from tools.differential.programs import Program
 
-_CRASHES = (signal.SIGABRT, signal.SIGSEGV, signal.SIGILL, signal.SIGFPE, signal.SIGBUS)
-
 
 class Verdict(NamedTuple):
     ok: bool
@@ -46,25 +44,13 @@ def verdicts(programs: Iterable[Program], cache: Path) -> Iterator[tuple[Program
 
 
 def _pool() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), initializer=_start)
-
-
-def _start() -> None:
-    from tools import judge  # It prepares the environment for libtpu.
-
-    # isort: split
-    from jax.experimental import topologies
-
-    warnings.simplefilter("ignore")
-    topologies.get_topology_desc(judge.TPUS["tpu-v5e"], "tpu")
-    # libtpu's crash handler would try to report an abort over a local socket.
-    for number in (*_CRASHES, signal.SIGTRAP):
-        signal.signal(number, signal.SIG_DFL)
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
 def _compile(program: Program) -> Verdict:
-    from tools import judge
+    from tools import judge  # Only the child loads JAX.
 
+    warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "program.py"
         path.write_text(program.text)

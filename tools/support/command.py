@@ -14,10 +14,10 @@ import jax
 
 from pallas_ls.index.support import FAMILIES, Platform, table_name
 from pallas_ls.settings import NEWEST_JAX
+from tools.judge import CRASH_SIGNALS
 from tools.support import page, table
 from tools.support.bench import ABORTED, Bench
 from tools.support.cache import Cache
-from tools.support.compiler import CRASH_SIGNALS
 from tools.support.probes import installed_version
 from tools.support.scope import is_wanted
 from tools.support.survey import Cell, Outcome, Survey, catalogue

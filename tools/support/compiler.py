@@ -2,13 +2,11 @@
 
 import hashlib
 import re
-import signal
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
 import jax
-from jax.experimental import topologies
 from jax.extend.core import Literal
 
 from pallas_ls.index.support import Backend, Platform, Stage
@@ -17,14 +15,7 @@ from tools.support.kernels import launch
 from tools.support.probes import Expression, Kernel, Operand, struct
 
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
-CRASH_SIGNALS = (
-    signal.SIGABRT,
-    signal.SIGSEGV,
-    signal.SIGILL,
-    signal.SIGFPE,
-    signal.SIGBUS,
-    signal.SIGTRAP,
-)
+_device = cache(judge.device_for)
 
 
 class Failure(NamedTuple):
@@ -83,20 +74,6 @@ def compile_kernel(kernel: Kernel, platform: Platform, x64: bool) -> Failure | N
 
 def _failure(stage: Stage, error: Exception) -> Failure:
     return Failure(stage.value, type(error).__name__, str(error)[:700])
-
-
-@cache
-def _device(target: str) -> tuple[Any, dict[str, Any]]:
-    if target in judge.GPUS:
-        kind, capability = judge.GPUS[target]
-        gpu = type("Gpu", (jax.sharding.AbstractDevice,), {"compute_capability": capability})
-        return gpu(kind, 132, "gpu"), {}
-    chip: Any = topologies.get_topology_desc(judge.TPUS[target], "tpu").devices[0]
-    # libtpu's crash handler would try to report an abort over a local socket.
-    for number in CRASH_SIGNALS:
-        signal.signal(number, signal.SIG_DFL)
-    device = jax.sharding.AbstractDevice(chip.device_kind, chip.num_cores, "tpu")
-    return device, {"out_shardings": jax.sharding.SingleDeviceSharding(chip)}
 
 
 def _name(atom: Any, names: dict[Any, str]) -> str:
