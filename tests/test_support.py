@@ -258,3 +258,12 @@ def test_a_sample_agrees_with_the_compiler(tmp_path):
         assert answer["ok"] == expected.works, (cell, answer)
         assert answer.get("stage") == expected.stage, (cell, answer)
         assert answer.get("kernels", 1) == 1
+
+
+def test_the_cache_goes_on_after_a_line_that_was_cut_short(tmp_path):
+    from tools.support.cache import Cache
+
+    (tmp_path / "answers.jsonl").write_text('["first", 1]\n["sec')
+    Cache(tmp_path)["second"] = 2
+    reopened = Cache(tmp_path)
+    assert (reopened["first"], reopened["second"]) == (1, 2)

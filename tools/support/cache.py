@@ -1,6 +1,7 @@
 """Raw answers on disk, so that no measurement is repeated."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ class Cache:
         self._pending = folder / "pending"
         self._path.touch()
         # A last line without its newline was cut short by the end of its process.
-        lines = self._path.read_text().split("\n")[:-1]
+        *lines, cut_short = self._path.read_bytes().split(b"\n")
+        if cut_short:
+            os.truncate(self._path, self._path.stat().st_size - len(cut_short))
         self._answers: dict[str, Any] = dict(map(json.loads, lines))
 
     def __contains__(self, key: str) -> bool:
