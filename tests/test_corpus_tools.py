@@ -131,7 +131,7 @@ def test_old_findings_hints_and_crashes_are_no_catch():
 
 @pytest.mark.parametrize("part", ["workspace.workspace.evaluate", "rules.registry.findings_of"])
 def test_a_crash_cannot_be_reviewed_away(file, monkeypatch, part):
-    monkeypatch.setattr(f"pallas_ls.{part}", lambda *_: 1 / 0)
+    monkeypatch.setattr(f"pallas_ls.{part}", lambda *_, **__: 1 / 0)
     found = checking.check(file)
     (difference,) = findings.differences(findings.updated([], found), found)
     assert "ZeroDivisionError" in difference
