@@ -75,6 +75,7 @@ class Compiling:
         return self._verdict(document).proofs
 
     async def command(self, arguments: Sequence[object]) -> dict[str, str]:
+        await self._settings.settled()  # They would end the job as they came.
         match arguments:
             case [str(uri)] if document := find(self._checker.documents, uri)[0]:
                 result = await self._check(document, self._new_job(document), is_asked=True)

@@ -1,7 +1,9 @@
 """Gets the editor's settings, for the workspace and for each of its folders."""
 
+import asyncio
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -9,6 +11,8 @@ from pygls.exceptions import JsonRpcException
 from pallas_ls.server.client import Client
 from pallas_ls.server.documents import path_of
 from pallas_ls.server.editor_settings import SECTION, EditorSettings, editor_settings, section_of
+
+_SECONDS_FOR_AN_ANSWER = 10
 
 
 class Configuring:
@@ -25,6 +29,7 @@ class Configuring:
         self._initial = section_of(options) or options
         self._pushed: object = None  # It holds where the client answers a question with nothing.
         self._questions = 0
+        self._awaited: set[asyncio.Future[Any]] = set()
         self.overall = self._read(None, self.root)
         self.by_folder: dict[Path, EditorSettings] = {}
 
@@ -52,15 +57,24 @@ class Configuring:
         self._questions = number = self._questions + 1
         folders = list(self._folders)
         items = [types.ConfigurationItem(scope, SECTION) for scope in (None, *folders)]
+        self._awaited.add(answered := asyncio.get_running_loop().create_future())
         try:
             ask = self._client.server.workspace_configuration_async
             answers = await ask(types.ConfigurationParams(items))
         except JsonRpcException:
             return  # The client has none.
+        finally:
+            self._awaited.remove(answered)
+            answered.set_result(None)
         overall, *sections = answers or [None]
         overall = overall or self._pushed
         if number == self._questions:  # Else a newer answer is on its way.
             self._apply(overall, zip(folders, (each or overall for each in sections), strict=False))
+
+    async def settled(self) -> None:
+        """Waits for settings that are on their way, as they are just after a start."""
+        if self._awaited:
+            await asyncio.wait(self._awaited, timeout=_SECONDS_FOR_AN_ANSWER)
 
     def _apply(self, overall: object, sections: Iterable[tuple[str, object]]) -> None:
         old = self.overall, self.by_folder

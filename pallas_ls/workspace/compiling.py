@@ -144,7 +144,10 @@ class Compilation:
 
     def _advised(self, reason: str) -> str:
         interpreter = find_interpreter(self._setting, self._project)
-        return f"{reason} {project_environment_advice(self._project, interpreter)}".strip()
+        advice = project_environment_advice(self._project, interpreter)
+        if not advice and not self._setting:
+            advice = "Name another Python with `--python`, or in `pallasLs.compile.python`."
+        return f"{reason} {advice}".strip()
 
 
 def _is_refused_by_back_end(outcome: Outcome) -> bool:

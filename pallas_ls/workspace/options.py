@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -18,6 +17,7 @@ from pallas_ls.settings import (
     parse_targets,
     parse_version,
 )
+from pallas_ls.workspace.interpreter import on_path
 
 CODES = (*registry.CODES, *OTHER_CODES)
 
@@ -91,7 +91,7 @@ def _python(key: str, value: object) -> Path:
 
 def program_path(name: str) -> Path:
     """Not resolved: a virtual environment's python links out of it."""
-    return Path(os.path.expanduser(shutil.which(name) or name)).absolute()
+    return Path(os.path.expanduser(on_path(name) or name)).absolute()
 
 
 def _amount(key: str, value: object) -> float:

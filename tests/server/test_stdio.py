@@ -69,10 +69,10 @@ class RawClient:
 def start():
     processes = []
 
-    def start(command=SERVER, parent=None):
+    def start(command=SERVER, parent=None, capabilities=None):
         processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         client = RawClient(processes[-1])
-        params = {"processId": parent, "capabilities": {}}
+        params = {"processId": parent, "capabilities": capabilities or {}}
         assert "result" in client.ask(id=0, method="initialize", params=params)
         return client
 
@@ -200,3 +200,16 @@ def test_finished_requests_are_not_kept(start):
 def test_after_random_edits_the_server_agrees_with_the_editor_and_with_check(tmp_path):
     result = soak(tmp_path / "kernel.py", edits=200, seed=3)
     assert (result.same_text, result.same_findings) == (True, True)
+
+
+def test_a_compile_waits_for_the_settings_that_are_on_their_way(start):
+    client = start(capabilities={"workspace": {"configuration": True}})
+    question = client.ask(method="initialized", params={})
+    client.open()
+    client.receive()
+    command = {"command": "pallas-ls.compile", "arguments": [URI]}
+    client.send(id=1, method="workspace/executeCommand", params=command)
+    client.send(id=question["id"], result=[{"compile": {"python": "/no/such/python"}}])
+    while (reply := client.receive()).get("id") != 1:
+        pass
+    assert "/no/such/python" in reply["result"]["message"]
