@@ -1,5 +1,6 @@
 """Python environments that are only files."""
 
+import importlib
 import sys
 
 # Leaves a mark if anything runs it.
@@ -25,6 +26,7 @@ def environment(folder, *packages, config="version = 3.12.4"):
 
 def isolate(monkeypatch, folder):
     """Leaves no Python and no JAX to be found."""
+    importlib.import_module("pathspec")  # The product imports it late, when it cannot be found.
     for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(variable, raising=False)
     monkeypatch.setenv("PATH", str(folder / "path"))
