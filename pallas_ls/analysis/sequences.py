@@ -34,6 +34,7 @@ def content(ev: Evaluator, value: Value) -> Value:
     """What a list, a dict or a named tuple holds now; any other value as it is."""
     value = ev.narrow(value)
     if isinstance(value, Container):
+        ev.spend(0)  # A metered step, but no fuel: lists share parts, so a walk can be endless.
         return ev.narrow(value.slots["content"])
     if isinstance(value, Instance) and value.cls.is_tuple:
         return tuple(value.slots.get(name, unknown()) for name in value.cls.fields)

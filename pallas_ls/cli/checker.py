@@ -1,6 +1,7 @@
 """Checks or fixes one file, and says what came of it as plain data."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,8 +13,10 @@ from pallas_ls.cli.console import counted, shown
 from pallas_ls.cli.results import Locator, Result
 from pallas_ls.cli.saved import Code, Saved, code_of, file_of, read_saved
 from pallas_ls.source.files import FileError
+from pallas_ls.workspace.configuration import Problem
 from pallas_ls.workspace.fixing import fixes_in, settle
 from pallas_ls.workspace.options import Options
+from pallas_ls.workspace.overruns import Overrun, SkippedImport
 from pallas_ls.workspace.project_files import ProjectFile
 from pallas_ls.workspace.workspace import Report, Workspace
 
@@ -95,25 +98,30 @@ class Checker:
         path, unsafe = saved.file.path, self.request.unsafe
         report = report_on(file_of(path, self.drafts.get(path, saved.code)))
         locator = Locator(report.file, saved.cell_numbers)
-        if report.problems:  # Its findings would be for targets that the user did not mean.
-            outcome.refusals += [
-                f"{locator.place(span).row_label}: {message}" if span else message
-                for message, span in report.problems
-            ]
+        for problem in report.problems:
+            lines = outcome.notes if isinstance(problem, SkippedImport) else outcome.refusals
+            lines.append(_located(problem, locator))
+        # With a bad setting, its findings would be for targets that the user did not mean.
+        if not all(isinstance(problem, Overrun) for problem in report.problems):
             return
-        outcome.is_checked, outcome.uses_pallas = True, report.settings is not None
+        outcome.uses_pallas = report.settings is not None
+        outcome.is_checked = outcome.uses_pallas or not report.problems
         if not outcome.uses_pallas:
             return
         has_fixes = self.request.fix and bool(fixes_in(report, unsafe))
         if broken := report.file.module.broken:
             python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
             skipped = f"skipped {counted(len(broken), 'statement')} that {python} cannot parse"
+            skipped = "skipped code from here" if report.file.module.excess else skipped
             where = locator.place(broken[0]).row_label
             outcome.notes.append(f"{where}: {skipped}{'; not fixed' if has_fixes else ''}")
         elif not may_fix:
             outcome.is_fixable = has_fixes
-        elif (fixed := settle(report, report_on, unsafe)).fixes and self._keep(saved, fixed.report):
-            report, outcome.fixes = fixed.report, fixed.fixes
+        else:
+            fixed = settle(report, report_on, unsafe)
+            outcome.notes += [f"{shown(path)}: {fixed.note}"] if fixed.note else []
+            if fixed.fixes and self._keep(saved, fixed.report):
+                report, outcome.fixes = fixed.report, fixed.fixes
         outcome.results = list(
             map(Locator(report.file, saved.cell_numbers).result, report.findings)
         )
@@ -136,6 +144,13 @@ class Checker:
     def _show_draft(self, path: Path) -> None:
         if path in self.drafts:
             self.workspace.files.open(file_of(path, self.drafts[path]))
+
+
+def _located(problem: Problem, locator: Locator) -> str:
+    if isinstance(problem, Overrun):
+        return problem.message.removeprefix(os.path.join(os.getcwd(), ""))
+    message, span = problem
+    return f"{locator.place(span).row_label}: {message}" if span else message
 
 
 class _Collector(logging.Handler):

@@ -13,6 +13,7 @@ from pallas_ls.compiler.supervisor import Limits, Supervisor
 from pallas_ls.compiler.verdict import Verdict, merged
 from pallas_ls.source.text import Span
 from pallas_ls.workspace.compiling import CannotCompile, Compilation
+from pallas_ls.workspace.overruns import SkippedImport
 from pallas_ls.workspace.project_files import ProjectFile
 from pallas_ls.workspace.workspace import Report, Workspace
 
@@ -52,7 +53,8 @@ class Compiler:
     def check(self, report: Report, locator: Locator) -> Report:
         """The report, with the compiler's findings among its own."""
         path = report.file.path
-        if self.failure or report.settings is None or report.problems or path is None:
+        is_sound = all(isinstance(problem, SkippedImport) for problem in report.problems)
+        if self.failure or report.settings is None or not is_sound or path is None:
             return report
         compilation = Compilation(self._workspace, report, self._python)
         if not (compilation.plan.has_kernels or path in self._named):

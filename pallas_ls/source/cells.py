@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 from pallas_ls.source.edits import Edit, apply_edits
-from pallas_ls.source.scanning import TOKEN
-from pallas_ls.source.text import LINE_END, Span
+from pallas_ls.source.scanning import next_statement
+from pallas_ls.source.text import Span
 
 _CELL_MAGIC = re.compile(r"(?:\s*+(?:#[^\r\n]*+)?)*+(%%(\w*)[^\r\n]*)")
 _PYTHON_CELLS = ("capture", "debug", "prun", "time", "timeit")
@@ -77,19 +77,9 @@ def _blanks(source: str) -> Iterator[Edit]:
             # `_` is a value that nobody knows, and keeps a block from being empty.
             yield _blank(source, Span(*found.span(kind)), "_;" if kind == "timer" else "_")
             offset = found.end()
-        offset = _next_statement(source, offset)
+        offset = next_statement(source, offset)
 
 
 def _blank(source: str, span: Span, stand_in: str) -> Edit:
     text = re.sub(r"[^\r\n]", " ", source[span.start : span.end])
     return Edit(span, stand_in + text[len(stand_in) :])
-
-
-def _next_statement(source: str, offset: int) -> int:
-    """The next row that starts outside every bracket and string, where `%` is no operator."""
-    depth = 0
-    for token in TOKEN.finditer(source, offset):
-        depth += (token.lastgroup == "open") - (token.lastgroup == "close")
-        if depth <= 0 and LINE_END.fullmatch(token[0]):
-            return token.end()
-    return len(source)

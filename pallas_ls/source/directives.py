@@ -2,14 +2,16 @@
 
 import ast
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from pallas_ls.source.edits import Edit
 from pallas_ls.source.grammar import parse_statements
-from pallas_ls.source.scanning import TOKEN, logical_lines
-from pallas_ls.source.syntax import Module, Site
+from pallas_ls.source.limits import size_excess
+from pallas_ls.source.scanning import TOKEN, logical_lines, next_statement
+from pallas_ls.source.syntax import Block, Module, Site
 from pallas_ls.source.text import SourceText, Span
 
 _MARK = "pallas-ls"
@@ -55,6 +57,7 @@ class Ignores:
             )
             for match in _in_comments(module, _IGNORE)
         ]
+        self._statements: dict[Block, tuple[list[Span], Iterator[Span]]] = {}
         self._by_row: dict[int, list[Ignore]] = {}
         for each in self.directives:
             self._by_row.setdefault(module.source.position(each.span.start)[0], []).append(each)
@@ -105,9 +108,16 @@ class Ignores:
         return [each for row in range(first, last + 1) for each in self._by_row.get(row, ())]
 
     def _statement_at(self, offset: int) -> Span:
-        lines = logical_lines(self._module.source.text, self._module.block_at(offset).start)
-        spans = (Span(line.start, line.end) for line in lines if line.end > offset)
-        return next(spans, Span(offset, offset))
+        block = self._module.block_at(offset)
+        if block not in self._statements:
+            lines = logical_lines(self._module.source.text, block.start)
+            self._statements[block] = ([], (Span(line.start, line.end) for line in lines))
+        read, unread = self._statements[block]
+        while not read or read[-1].end <= offset:
+            if (following := next(unread, None)) is None:
+                return Span(offset, offset)
+            read.append(following)
+        return read[bisect_right(read, offset, key=lambda span: span.end)]
 
 
 class Example(NamedTuple):
@@ -176,26 +186,28 @@ def _is_blank_or_comment(line: str) -> bool:
 
 
 def _parse_example(text: str, source: SourceText, row: int) -> ast.Call | None:
-    later = takewhile(
-        _is_blank_or_comment, map(source.line, range(row + 1, len(source.line_starts)))
-    )
-    for line in chain([""], islice(later, _MOST_EXAMPLE_ROWS)):
-        text += "\n" + line.strip().removeprefix("#")
-        match parse_statements(text):
-            case [ast.Expr(ast.Call(ast.Name("example")) as call)]:
-                return call
+    below = map(source.line, range(row + 1, len(source.line_starts)))
+    later = islice(takewhile(_may_continue_example, below), _MOST_EXAMPLE_ROWS)
+    text = "\n".join([text, *(line.strip().removeprefix("#") for line in later)])
+    match parse_statements(text[: next_statement(text, 0)]):
+        case [ast.Expr(ast.Call(ast.Name("example")) as call)]:
+            return call
     return None
+
+
+def _may_continue_example(line: str) -> bool:
+    return _is_blank_or_comment(line) and not _EXAMPLE.search(line)
 
 
 def _in_comments(module: Module, directive: re.Pattern[str]) -> Iterator[re.Match[str]]:
     text = module.source.text
-    if _MARK not in text:
+    if _MARK not in text or size_excess(text):
         return
-    scanned = 0
+    token = None
     for match in directive.finditer(text):
         # From the block's start, so that a half-typed string elsewhere hides nothing.
-        tokens = TOKEN.finditer(text, max(scanned, module.block_at(match.start()).start))
-        token = next(token for token in tokens if token.end() > match.start())
-        scanned = token.start()
+        if token is None or token.end() <= match.start():
+            start = max(token.end() if token else 0, module.block_at(match.start()).start)
+            token = next(each for each in TOKEN.finditer(text, start) if each.end() > match.start())
         if token.lastgroup == "comment":
             yield match

@@ -22,7 +22,13 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
 
 
 def with_line_endings_of(source: SourceText, edits: Iterable[Edit]) -> list[Edit]:
-    return [Edit(span, LINE_END.sub(source.line_ending, text)) for span, text in edits]
+    """A file may mix them, so rows that are rewritten keep their own."""
+
+    def fitted(span: Span, text: str) -> str:
+        old = iter(LINE_END.findall(source[span]))
+        return LINE_END.sub(lambda _: next(old, None) or source.line_ending_at(span.end), text)
+
+    return [Edit(span, fitted(span, text)) for span, text in edits]
 
 
 def changed_rows(old: SourceText, new: SourceText) -> list[Edit]:

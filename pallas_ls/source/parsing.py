@@ -2,11 +2,17 @@
 
 import ast
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from pathlib import Path
 
-from pallas_ls.source.grammar import parse_statements
-from pallas_ls.source.recovery import repair_block, starts_inside_previous_block
+from pallas_ls.source.grammar import is_too_deep, parse_statements
+from pallas_ls.source.limits import TOO_BROKEN, TOO_DEEP, size_excess
+from pallas_ls.source.recovery import (
+    Allowance,
+    TooBroken,
+    repair_block,
+    starts_inside_previous_block,
+)
 from pallas_ls.source.syntax import Block, Module
 from pallas_ls.source.text import SourceText, Span
 
@@ -18,7 +24,10 @@ _BLOCK_START = re.compile(r"[\r\n](?=[^\s#)\]}\\])(?!(?:else|elif|except|finally
 def parse_module(text: str, path: Path | None = None, previous: Module | None = None) -> Module:
     """Never fails. Blocks whose text is unchanged since `previous` keep their trees."""
     module = Module(SourceText(text), path)
-    reusable = dict(previous.trees) if previous else {}
+    if excess := size_excess(text):
+        _skip_rest(module, 0, excess)
+        return module
+    reusable, allowance = dict(previous.trees) if previous else {}, Allowance()
 
     def parse(piece: str) -> list[ast.stmt] | None:
         # Popped, so that two equal blocks of one file never share nodes.
@@ -33,15 +42,28 @@ def parse_module(text: str, path: Path | None = None, previous: Module | None = 
         statements = parse(text[start:end])
         if statements is None:
             fault = start
-            if module.blocks and starts_inside_previous_block(text, start):
-                start = module.blocks.pop().start
-                module.broken[:] = [span for span in module.broken if span.start < start]
-            repaired, end, broken = repair_block(text, start, beyond=fault)
+            try:
+                if module.blocks and starts_inside_previous_block(text, start, allowance):
+                    start = module.blocks.pop().start
+                    del module.broken[bisect_left(module.broken, (start,)) :]
+                repaired, end, broken = repair_block(text, start, fault, allowance)
+            except TooBroken:
+                _skip_rest(module, start, TOO_BROKEN)
+                break
             statements = parse(repaired)
             module.broken += [Span(start, end)] if statements is None else broken
+            if is_too_deep(text[start:end]):
+                module.excess = TOO_DEEP
         module.blocks.append(Block(module, module.source.position(start)[0], statements or []))
         start = end
     return module
+
+
+def _skip_rest(module: Module, start: int, excess: str) -> None:
+    module.excess = excess
+    module.broken.append(Span(start, len(module.source.text)))
+    # Finding the rows of a huge file would take long.
+    module.blocks.append(Block(module, start and module.source.position(start)[0], []))
 
 
 def _likely_block_ends(text: str) -> list[int]:

@@ -6,11 +6,13 @@ completed or outlined, and keeps its body.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from pallas_ls.source.edits import Edit, apply_edits
+from pallas_ls.source.limits import MOST_RECOVERY
 from pallas_ls.source.scanning import Line, keyword_of, logical_lines, width
 from pallas_ls.source.stand_ins import (
     UNKNOWN,
@@ -28,6 +30,25 @@ _FOLLOWS = {
     "except": ("try", "except"),
     "finally": ("try", "except", "else"),
 }
+_COST_OF_A_LINE = 200  # In characters.
+
+
+class TooBroken(Exception):
+    """A file's allowance is used up."""
+
+
+@dataclass
+class Allowance:
+    """What is left of the work that one file's repairs may take."""
+
+    characters: int = MOST_RECOVERY
+
+    def lines(self, text: str, start: int) -> Iterator[Line]:
+        for line in logical_lines(text, start):
+            self.characters -= _COST_OF_A_LINE + line.reach - line.row_start
+            if self.characters < 0:
+                raise TooBroken
+            yield line
 
 
 class Repair(NamedTuple):
@@ -44,9 +65,9 @@ class _Statement:
     body: list[_Statement] = field(default_factory=list)
 
 
-def repair_block(text: str, start: int, beyond: int) -> Repair:
+def repair_block(text: str, start: int, beyond: int, allowance: Allowance) -> Repair:
     """Repairs from `start` to the first top-level statement that begins after `beyond`."""
-    lines, end = _block_lines(text, start, beyond)
+    lines, end = _block_lines(text, allowance.lines(text, start), beyond)
     top, statements = _nest(text, lines)
     for statement in statements:
         _mend_statement(statement)
@@ -69,8 +90,8 @@ def repair_block(text: str, start: int, beyond: int) -> Repair:
     return Repair(apply_edits(text[start:end], edits), end, broken)
 
 
-def starts_inside_previous_block(text: str, start: int) -> bool:
-    lines = list(islice(logical_lines(text, start), 2))
+def starts_inside_previous_block(text: str, start: int, allowance: Allowance) -> bool:
+    lines = list(islice(allowance.lines(text, start), 2))
     return len(lines) == 2 and _has_slipped_left(text, *lines)
 
 
@@ -83,9 +104,9 @@ def _has_slipped_left(text: str, line: Line, following: Line) -> bool:
     return not (after_blank_row and line.parses and line.indent == "")
 
 
-def _block_lines(text: str, start: int, beyond: int) -> tuple[list[Line], int]:
+def _block_lines(text: str, ahead: Iterator[Line], beyond: int) -> tuple[list[Line], int]:
     lines: list[Line] = []
-    for line, following in pairwise(chain(logical_lines(text, start), [None])):
+    for line, following in pairwise(chain(ahead, [None])):
         assert line
         if (
             lines

@@ -1,11 +1,13 @@
 """Finds where statements begin and end in text that may not parse."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
 from pallas_ls.source.grammar import BOM, parse_statements
+from pallas_ls.source.limits import MOST_RECOVERY
 from pallas_ls.source.text import LINE_END
 
 _STRING = "|".join(
@@ -46,6 +48,7 @@ class Line:
     indent: str
     code: str
     parses: bool
+    reach: int  # How far the search for its end went.
 
     @property
     def keyword(self) -> str:
@@ -59,18 +62,34 @@ class Line:
 
 
 def logical_lines(text: str, offset: int) -> Iterator[Line]:
-    """From `offset`, which is the start of a row outside any string or bracket."""
-    while True:
+    """From `offset`, which is the start of a row outside any string or bracket.
+
+    Past the limit on recovery, it ends early.
+    """
+    scanned = 0
+    while scanned <= MOST_RECOVERY:
         row_start, start, indent = _next_code(text, offset)
         if start == len(text):
             return
         end, closed = _scan(text, start)
+        reach = end
         joined = text[_row_end(text, start) - 1] == "\\"
         if not closed or (joined and not parses_alone(text[start:end].rstrip())):
             end = _end_by_indentation(text, start, indent)
         code = text[start:end].rstrip() or text[start:end]
-        yield Line(row_start, start, start + len(code), indent, code, parses_alone(code))
-        offset = _row_end(text, end)
+        reach = max(reach, end)
+        yield Line(row_start, start, start + len(code), indent, code, parses_alone(code), reach)
+        offset, scanned = _row_end(text, end), scanned + reach - row_start
+
+
+def next_statement(text: str, offset: int) -> int:
+    """The next row that starts outside every bracket and string."""
+    depth = 0
+    for token in TOKEN.finditer(text, offset):
+        depth += (token.lastgroup == "open") - (token.lastgroup == "close")
+        if depth <= 0 and LINE_END.fullmatch(token[0]):
+            return token.end()
+    return len(text)
 
 
 def keyword_of(code: str) -> str:
@@ -137,7 +156,15 @@ def _is_runaway(text: str, string: re.Match[str]) -> bool:
     if quotes not in ('"""', "'''") or not LINE_END.search(string[0]):
         return False
     opens = _OPENING_QUOTES.search(string[0][-200:]) or text[end : end + 1].isupper()
-    return bool(opens) and text.count(quotes, string.start()) % 2 == 1
+    if not opens:
+        return False
+    places = _places_of(quotes, text)
+    return (len(places) - bisect_left(places, string.start())) % 2 == 1
+
+
+@lru_cache(maxsize=2)
+def _places_of(quotes: str, text: str) -> list[int]:
+    return [match.start() for match in re.finditer(quotes, text)]
 
 
 def _end_by_indentation(text: str, start: int, indent: str) -> int:

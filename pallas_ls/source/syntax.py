@@ -18,6 +18,8 @@ class Module:
     blocks: list[Block] = field(default_factory=list)
     # Statements that did not parse; `recovery` says what stands for each in the tree.
     broken: list[Span] = field(default_factory=list)
+    # Why some of those were skipped, if it was for one of the `limits`.
+    excess: str = ""
     # What each piece of text parsed to (None if it did not), for the file's next version.
     trees: dict[str, list[ast.stmt] | None] = field(default_factory=dict, repr=False)
 

@@ -29,17 +29,15 @@ class SourceText:
     def line_starts(self) -> list[int]:
         return [0, *(match.end() for match in LINE_END.finditer(self.text))]
 
-    @property
-    def line_ending(self) -> str:
-        """The file's first, which new lines copy."""
-        first = LINE_END.search(self.text)
-        return first[0] if first else "\n"
+    def line_ending_at(self, offset: int) -> str:
+        """That of the row, which new lines copy. The last row takes that of the one above."""
+        row = max(min(self.position(offset)[0], len(self.line_starts) - 2), 0)
+        ending = LINE_END.search(self.text, self.line_starts[row])
+        return ending[0] if ending else "\n"
 
     def line(self, row: int) -> str:
         """The row without its line ending."""
-        starts = self.line_starts
-        end = starts[row + 1] if row + 1 < len(starts) else len(self.text)
-        return self.text[starts[row] : end].rstrip("\r\n")
+        return self.text[self.line_starts[row] : self._row_end(row)]
 
     def position(self, offset: int) -> tuple[int, int]:
         """The row, and the column in characters."""
@@ -48,8 +46,16 @@ class SourceText:
 
     def offset_of_utf8(self, row: int, column: int) -> int:
         """The offset of a place as `ast` counts it, in UTF-8 bytes."""
+        if self.text.isascii():
+            return min(self.line_starts[row] + column, self._row_end(row))
         before = self.line(row).encode(errors="surrogatepass")[:column]
         return self.line_starts[row] + len(before.decode(errors="replace"))
 
     def __getitem__(self, span: Span) -> str:
         return self.text[span.start : span.end]
+
+    def _row_end(self, row: int) -> int:
+        if row + 1 == len(self.line_starts):
+            return len(self.text)
+        following = self.line_starts[row + 1]
+        return following - 1 - self.text.endswith("\r\n", 0, following)

@@ -1,6 +1,7 @@
 """Applies a file's `ignore` directives, and points out those that hide nothing."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 
 from pallas_ls.rules.finding import Finding, Fix, Severity
 from pallas_ls.rules.registry import CODES
@@ -10,12 +11,15 @@ from pallas_ls.source.syntax import Module
 
 
 def without_ignored(
-    module: Module, found: Sequence[Finding], elsewhere: Callable[[], Sequence[Finding]]
+    module: Module, found: Sequence[Finding], elsewhere: Callable[[], Sequence[Finding]] | None
 ) -> list[Finding]:
-    """`elsewhere` gives the findings on every chip, since CI may check a target that you do not."""
+    """`elsewhere` gives the findings on every chip, since CI may check a target that you do not.
+
+    It is None if the analysis stopped early, and so cannot tell that a directive is unused.
+    """
     ignores = Ignores(module)
-    idle = _idle(ignores, found)
-    if idle:
+    idle = _idle(ignores, found) if elsewhere else {}
+    if idle and elsewhere:
         idle = _idle(ignores, [*found, *elsewhere()])
     kept = [each for each in found if not ignores.cover(each.code, each.span.start)]
     return [*kept, *_hints(ignores, idle)]
@@ -48,6 +52,7 @@ def _hints(ignores: Ignores, idle: dict[Ignore, list[str]]) -> Iterator[Finding]
         )
 
 
+@lru_cache(maxsize=256)
 def _why(code: str) -> str:
     if code in CODES:
         return f"`{code}` reports nothing here."

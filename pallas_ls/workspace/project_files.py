@@ -14,6 +14,7 @@ from pallas_ls.rules.finding import Finding
 from pallas_ls.source.cells import Cells
 from pallas_ls.source.edits import Edit, apply_edits
 from pallas_ls.source.files import FileError, read_source
+from pallas_ls.source.limits import MOST_CHARACTERS
 from pallas_ls.source.parsing import parse_module
 from pallas_ls.source.syntax import Module
 from pallas_ls.source.text import SourceText
@@ -82,7 +83,8 @@ class ProjectFile:
     def imports(self) -> list[tuple[str, int]]:
         """The name and level of all that may be an imported module."""
         found = []
-        for dots, package, members, modules in _IMPORT.findall(self.text):
+        statements = dict.fromkeys(_IMPORT.findall(self.text, 0, MOST_CHARACTERS))
+        for dots, package, members, modules in statements:
             names = re.findall(r"(?:^|[,(])[\s\\]*([\w.]+)", re.sub("#.*", "", members or modules))
             if not modules:
                 found.append((package, len(dots)))

@@ -6,31 +6,35 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from pallas_ls.analysis.metering import MeteredEvaluator
 from pallas_ls.analysis.program import evaluate
 from pallas_ls.rules.finding import Finding
 from pallas_ls.rules.registry import run_rules
 from pallas_ls.settings import GPUS, TPUS, Settings
+from pallas_ls.source.limits import size_excess
 from pallas_ls.source.syntax import Module
 from pallas_ls.workspace.configuration import Configuration, InForce, Problem
 from pallas_ls.workspace.environment import Installation, JaxVersion, Pins, default_jax, find_jax
 from pallas_ls.workspace.ignoring import without_ignored
 from pallas_ls.workspace.options import Options
+from pallas_ls.workspace.overruns import TOO_MUCH_WORK, Overrun, overrun_of, overruns_of_imports
 from pallas_ls.workspace.project_files import ProjectFile, ProjectFiles, project_root
 
 logger = logging.getLogger(__name__)
 
 
 class Basis(NamedTuple):
-    """What a file is checked against. It has no settings if it has nothing to do with Pallas."""
+    """What a file is checked against. No settings: it is too large, or makes no use of Pallas."""
 
     settings: Settings | None = None
     installation: Installation | None = None
     in_force: InForce | None = None
+    overrun: Overrun | None = None
 
 
 @dataclass(frozen=True)
 class Report:
-    """`settings` is None for a file that has nothing to do with Pallas."""
+    """`settings` is None for a file that is too large, or has nothing to do with Pallas."""
 
     file: ProjectFile
     settings: Settings | None = None
@@ -50,35 +54,45 @@ class Workspace:
     def basis(self, file: ProjectFile) -> Basis:
         if not self.files.reaches_kernel_api(file):
             return Basis()
+        if excess := size_excess(file.text):
+            return Basis(overrun=overrun_of(file.module, excess))
         in_force = self.configuration.in_file(file.module)
         settings = Settings(in_force.options.target or (), self.jax_version(file, in_force).version)
         return Basis(settings, self.installation(file), in_force)
 
     def check(self, file: ProjectFile, pause: Callable[[], None] = lambda: None) -> Report:
         """`pause` is called often, and may end the check by raising a `BaseException`."""
-        settings, _, in_force = self.basis(file)
+        settings, _, in_force, overrun = self.basis(file)
         if settings is None or in_force is None:
-            return Report(file)
-        module, imports = file.module, set()
+            return Report(file, problems=[overrun] if overrun else [])
+        module = file.module
+        imports: dict[Module, None] = {}
+        problems = [*in_force.problems]
 
         def import_module(importer: Module, name: str, level: int) -> Module | None:
             imported = self.files.import_module(importer, name, level)
-            if imported and imported.path:
-                imports.add(imported.path)
+            if imported:
+                imports[imported] = None
             return imported
 
         try:
-            trace = evaluate(module, import_module, pause=pause)
-            anywhere = replace(settings, targets=(*TPUS, *GPUS))
-            found = without_ignored(
-                module, run_rules(trace, settings, pause), lambda: run_rules(trace, anywhere, pause)
+            evaluator = MeteredEvaluator(module, import_module)
+            trace = evaluate(module, import_module, lambda *_: evaluator, pause)
+            excess = module.excess or (
+                TOO_MUCH_WORK if trace.cut_short or evaluator.ran_out else ""
             )
+            problems += [overrun_of(module, excess)] if excess else []
+            problems += overruns_of_imports(imports, self._uses_pallas)
+            anywhere = replace(settings, targets=(*TPUS, *GPUS))
+            elsewhere = None if excess else lambda: run_rules(trace, anywhere, pause)
+            found = without_ignored(module, run_rules(trace, settings, pause), elsewhere)
         except Exception:
             logger.exception("could not analyse %s", file.path or "an unsaved file")
             found = []
         findings = [file.fitted(each) for each in found if in_force.options.reports(each.code)]
         findings.sort(key=lambda finding: (finding.span, finding.code, finding.message))
-        return Report(file, settings, findings, in_force.problems, frozenset(imports))
+        paths = frozenset(each.path for each in imports if each.path)
+        return Report(file, settings, findings, problems, paths)
 
     def installation(self, file: ProjectFile) -> Installation | None:
         folder = file.path.parent if file.path else None
@@ -97,3 +111,6 @@ class Workspace:
             return JaxVersion(version, in_force.origins["jax_version"])
         project = project_root(file.path.parent) if file.path else None
         return default_jax(self.installation(file), self._pins, project)
+
+    def _uses_pallas(self, module: Module) -> bool:
+        return self.files.reaches_kernel_api(ProjectFile(module.source.text, module.path))

@@ -229,10 +229,16 @@ def _has_plain_equality(value: Value) -> bool:
     return isinstance(value, (*_COMPARABLE, Class, Function))
 
 
+def _is_within(held: str | range, item: Value) -> bool:
+    if isinstance(held, range) and not isinstance(item, int):
+        raise TypeError  # Python would compare it with every member.
+    return item in held
+
+
 def _contains(ev: Evaluator, held: Value, item: Value) -> Value:
     if isinstance(held, str | range):
-        if isinstance(item, _PLAIN) and not isinstance(item, float | complex):
-            return derive(operator.contains, held, item, kind=Kind.BOOL)
+        if isinstance(item, _PLAIN):
+            return derive(_is_within, held, item, kind=Kind.BOOL)
         return unknown(kind=Kind.BOOL)
     members = sorted(held, key=repr) if isinstance(held, frozenset) else spread(held)
     if has_gap(members) or is_array(item):
