@@ -36,11 +36,13 @@ def check(file: File, text: str | None = None) -> list[Found]:
     buffer = ProjectFile(file.read() if text is None else text, file.path)
     workspace.files.open(buffer)
     try:
-        with _logged_errors() as errors:
+        with logged_errors() as errors:
             findings = workspace.check(buffer).findings
     finally:
         workspace.files.close(buffer)
-    found = [Found(file.name, 0, CRASH, CRASH, cause) for cause in sorted(set(map(_cause, errors)))]
+    found = [
+        Found(file.name, 0, CRASH, CRASH, cause) for cause in sorted(set(map(cause_of, errors)))
+    ]
     for finding in findings:
         line = buffer.source.position(finding.span.start)[0] + 1
         found.append(Found(file.name, line, finding.code, finding.severity.value, finding.message))
@@ -58,7 +60,7 @@ def _workspace(jax_version: Version) -> Workspace:
 
 
 @contextmanager
-def _logged_errors() -> Iterator[list[logging.LogRecord]]:
+def logged_errors() -> Iterator[list[logging.LogRecord]]:
     logger, handler = logging.getLogger("pallas_ls"), BufferingHandler(sys.maxsize)
     handler.setLevel(logging.ERROR)
     before = logger.handlers, logger.propagate
@@ -69,7 +71,7 @@ def _logged_errors() -> Iterator[list[logging.LogRecord]]:
         logger.handlers, logger.propagate = before
 
 
-def _cause(record: logging.LogRecord) -> str:
+def cause_of(record: logging.LogRecord) -> str:
     if not record.exc_info:
         return record.getMessage()
     _, error, stack = record.exc_info
