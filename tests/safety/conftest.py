@@ -1,0 +1,1 @@
+from tests.cli.conftest import check, run_check  # noqa: F401
