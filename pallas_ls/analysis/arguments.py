@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pallas_ls.analysis.terms import CALLER, MISSING, Symbol, Value, unknown
-from pallas_ls.analysis.values import DictValue, Entries, Function, Gap, Partial, sequence
+from pallas_ls.analysis.values import DictValue, Entries, Function, Gap, Partial, has_gap, sequence
 from pallas_ls.source.syntax import Site
 
 
@@ -75,9 +75,9 @@ class Mismatch:
 
 def bind(function: Function, call: Call) -> dict[str, Value] | Mismatch:
     spec = function.node.args
-    names = [parameter.arg for parameter in (*spec.posonlyargs, *spec.args)]
+    names = [parameter.arg for parameter in spec.posonlyargs + spec.args]
     args = call.args
-    if Gap in map(type, args):
+    if has_gap(args):
         args = _close_gap(function, names, call)
     bound = dict(zip(names, args, strict=False))
     if len(args) == len(names) and not (
@@ -91,9 +91,10 @@ def bind(function: Function, call: Call) -> dict[str, Value] | Mismatch:
         mismatch.surplus = max(len(args) - len(names), 0)
 
     keyword_only = [parameter.arg for parameter in spec.kwonlyargs]
+    by_keyword = {*keyword_only, *names[len(spec.posonlyargs) :]}
     extra = {}
     for name, value in call.kwargs.items():
-        if name not in keyword_only and name not in names[len(spec.posonlyargs) :]:
+        if name not in by_keyword:
             extra[name] = value
         elif name in bound:
             mismatch.repeated.append(name)

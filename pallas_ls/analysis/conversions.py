@@ -166,7 +166,7 @@ def as_size(value: Value) -> Value:
 def as_array(ev: Evaluator, value: Value) -> Array:
     if type(value) is Array:
         return value
-    if isinstance(value, (bool, int, float, complex)):
+    if isinstance(value, (int, float, complex)):
         return Array(scalar_dtype(ev, type(value).__name__), (), static=True, constant=value)
     value = ev.narrow(value)
     if isinstance(value, Choice):

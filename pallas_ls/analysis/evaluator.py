@@ -83,6 +83,8 @@ class Evaluator(Paths):
         "loaded_imports", "visits", "definitions", "postponed", "try_uncalled", "differentiated",
         "_machine", "_splits",
     )  # fmt: skip
+    # Whether to evaluate even the code that can lead to no finding.
+    tries_all = False
 
     def __init__(self, module: Module, importer: Importer | None) -> None:
         super().__init__()

@@ -50,25 +50,25 @@ def select(ev: Evaluator, shape: Shape, index: Value) -> Selection:
 
 
 def is_whole(item: Value) -> bool:
-    return isinstance(item, Slice) and item.start in (None, 0) and item.stop is item.step is None
+    return type(item) is Slice and item.start in (None, 0) and item.stop is item.step is None
 
 
 def _note_use(ev: Evaluator, item: Value) -> None:
-    if isinstance(item, Slice):
+    if type(item) is Slice:
         for bound in (item.start, item.stop, item.step):
             if bound is not None:
                 concretize(ev, bound, "slice", item.site)
-    position = item.start if isinstance(item, Window) else item
-    if isinstance(position, Array):
+    position = item.start if type(item) is Window else item
+    if type(position) is Array:
         position.escaped = True
         if isinstance(position.dtype, Symbol):
             position.dtype.integral = True
 
 
 def _is_understood(item: Value) -> bool:
-    if isinstance(item, Array):
+    if type(item) is Array:
         return isinstance(item.shape, tuple)
-    if isinstance(item, Gap):
+    if type(item) is Gap:
         return False
     return (
         item is None
@@ -90,13 +90,13 @@ def _selected_shape(shape: tuple[Value, ...], lined_up: tuple[Value, ...], apart
         size = 1 if item is None else next(sizes)
         if item is None or item is ...:
             result.append(size)
-        elif isinstance(item, Slice):
+        elif type(item) is Slice:
             result.append(_slice_size(size, item))
-        elif isinstance(item, Window):
+        elif type(item) is Window:
             result.append(item.size if not isinstance(item.size, Array) else shapes.unknown_size())
         else:
             place = len(result) if place is None else place
-            gathered = shapes.broadcast(gathered, item.shape if isinstance(item, Array) else ())
+            gathered = shapes.broadcast(gathered, item.shape if type(item) is Array else ())
     if not isinstance(gathered, tuple):
         return None
     place = 0 if apart or place is None else place
@@ -105,9 +105,7 @@ def _selected_shape(shape: tuple[Value, ...], lined_up: tuple[Value, ...], apart
 
 def _are_apart(items: tuple[Value, ...]) -> bool:
     """Whether something else stands between the integers and arrays of an index."""
-    places = [
-        i for i, item in enumerate(items) if isinstance(item, Array) or kind_of(item) is Kind.INT
-    ]
+    places = [i for i, item in enumerate(items) if type(item) is Array or kind_of(item) is Kind.INT]
     return bool(places) and places[-1] - places[0] >= len(places)
 
 

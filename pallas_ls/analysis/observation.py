@@ -44,6 +44,8 @@ def parameters_of(function: ast.FunctionDef | ast.Lambda) -> list[ast.arg]:
 
 
 class _Observer(Evaluator):
+    tries_all = True
+
     def __init__(self, module: Module, importer: Importer | None) -> None:
         super().__init__(module, importer)
         self.observation = Observation(self.trace)

@@ -142,6 +142,8 @@ def is_squeezed(entry: Value) -> bool:
 
 def block_size(entry: Value) -> Value:
     """How much of the array an entry of a block shape covers."""
+    if isinstance(entry, (int, Term)):
+        return entry
     if isinstance(entry, Made) and entry.name in _SIZED:
         return entry.fields.get("block_size")
     if isinstance(entry, Made) and entry.name == "pl.BoundedSlice":

@@ -95,9 +95,9 @@ class Paths:
     def _learn(self, condition: Value, outcome: bool) -> None:
         if not isinstance(condition, Term):
             return
-        if isinstance(condition, Choice):
+        if type(condition) is Choice:
             self._learn_from_choice(condition, outcome)
-        elif isinstance(condition, Apply):
+        elif type(condition) is Apply:
             if condition.function is operator.not_:
                 self._learn(condition.arguments[0], not outcome)
                 return

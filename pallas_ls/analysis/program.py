@@ -2,15 +2,15 @@
 
 import ast
 import logging
-import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 from pallas_ls.analysis import models, python  # noqa: F401 (they fill the evaluator's tables)
 from pallas_ls.analysis.evaluator import Evaluator, Importer, OutOfFuel
 from pallas_ls.analysis.python.imports import module_scope
+from pallas_ls.analysis.relevance import may_use_pallas, words_of
 from pallas_ls.analysis.signatures import example_call, symbolic_call
 from pallas_ls.analysis.stack import on_deep_stack
 from pallas_ls.analysis.terms import CALLER, OPAQUE, Value
@@ -26,7 +26,6 @@ logger = logging.getLogger(__name__)
 FUEL_PER_ENTRY = 60_000
 FUEL_PER_MODULE = 200_000
 HOST_FUEL_PER_ENTRY = 5000  # Of the first, what may be spent outside kernels.
-_WORD = re.compile(r"\w+")
 
 
 def evaluate(
@@ -48,7 +47,7 @@ class _Program:
 
     @cached_property
     def mentions(self) -> Counter[str]:
-        return Counter(_WORD.findall(self.module.source.text))
+        return Counter(words_of(self.module.source.text))
 
     def run(self) -> Trace:
         ev = self.ev
@@ -56,37 +55,40 @@ class _Program:
         functions = list(ev.definitions)
         for function in functions:
             for example in examples_above(function.site):
-                self._attempt(lambda: self._run_example(function, example))  # noqa: B023
+                self._attempt(partial(self._run_example, function, example))
         # Callers go before what they call, which is usually defined above them.
         functions.sort(key=lambda f: (_is_private(f), _looks_like_kernel(f), -f.site.span.start))
         for function in functions:
             if _is_private(function) or _looks_like_kernel(function):
                 self._finish_postponed()
-            if rests_on := self._reason_to_enter(function):
-                self._attempt(lambda: self._enter(function, rests_on))  # noqa: B023
+            if self._is_worth_entering(function):
+                self._attempt(partial(self._enter, function, self._rests_on(function)))
         self._finish_postponed()
         ev.trace.cut_short = self.fuel < 0
         return ev.trace
 
-    def _reason_to_enter(self, function: Function) -> int:
-        """What the function's arguments rest on, or 0 if trying it would tell nothing new."""
+    def _is_worth_entering(self, function: Function) -> bool:
+        """Whether trying it on symbols could tell anything new."""
         visits = self.ev.visits.get(function.node)
         if visits is None:
-            # A private function that is used, though not reached, has callers that decide.
-            used = _is_private(function) and self.mentions[function.name] > 1
-            # So has a test, in its decorators and fixtures.
-            return OPAQUE if used or function.name.startswith("test") else CALLER
+            return self.ev.tries_all or may_use_pallas(_as_called(function))
         is_open_wrapper = visits.launches and not (visits.with_symbols or visits.in_kernel)
-        has_parameters = function.node.args.args or function.node.args.kwonlyargs
-        return CALLER if is_open_wrapper and has_parameters and not _is_private(function) else 0
+        has_parameters = bool(function.node.args.args or function.node.args.kwonlyargs)
+        return is_open_wrapper and has_parameters and not _is_private(function)
+
+    def _rests_on(self, function: Function) -> int:
+        """What the arguments of a function that is tried on symbols rest on."""
+        if function.node in self.ev.visits:
+            return CALLER
+        # A private function that is used, though not reached, has callers that decide.
+        used = _is_private(function) and self.mentions[function.name] > 1
+        # So has a test, in its decorators and fixtures.
+        return OPAQUE if used or function.name.startswith("test") else CALLER
 
     def _enter(self, function: Function, rests_on: int) -> None:
         call = symbolic_call(self.ev, function, rests_on)
-        named = function.closure.slots.get(function.name)
-        # Through `custom_vjp`, so that the backward rule is tried too.
-        is_wrapped = isinstance(named, Native) and named.wrapped is function and named.attributes
         with self.ev.rationed(HOST_FUEL_PER_ENTRY):
-            self.ev.call(named if is_wrapped else function, call)
+            self.ev.call(_as_called(function), call)
 
     def _try_uncalled(self, function: Function) -> None:
         if function.block.module is self.module and function.node not in self.ev.visits:
@@ -113,6 +115,13 @@ class _Program:
         except Exception:
             logger.exception("Could not evaluate part of %s", self.module.path or "a file")
         self.fuel -= granted - ev.fuel
+
+
+def _as_called(function: Function) -> Value:
+    """Through `custom_vjp`, so that the backward rule is tried too."""
+    named = function.closure.slots.get(function.name)
+    is_wrapped = isinstance(named, Native) and named.wrapped is function and named.attributes
+    return named if is_wrapped else function
 
 
 def _is_private(function: Function) -> bool:

@@ -37,6 +37,8 @@ class Kind(Enum):
     SHAPE = auto()
     ARRAY = auto()
 
+    __hash__ = object.__hash__  # An enum's own is written in Python.
+
 
 class _Missing:
     def __repr__(self) -> str:
@@ -120,7 +122,7 @@ def part(term: Term, key: str | int, kind: Kind | None = None) -> Symbol:
     """An attribute or item of a term; asking twice gives the same symbol."""
     found: Symbol | None = term.derived.get(key)
     if found is None:
-        if isinstance(term, Symbol):
+        if type(term) is Symbol:
             suffix = f".{key}" if isinstance(key, str) else f"[{key}]"
             name = term.name and term.name + suffix
             found = Symbol(name, term.rests_on, kind, term.site, term.inputs)
@@ -155,7 +157,7 @@ def _new_term(
     terms = [argument for argument in arguments if type(argument) in TERMS]
     first = terms[0]
     # A negation stays outside, so that it is known for the opposite of its condition.
-    if len(terms) == 1 and isinstance(first, Choice) and function is not operator.not_:
+    if len(terms) == 1 and type(first) is Choice and function is not operator.not_:
         then = [first.then if a is first else a for a in arguments]
         otherwise = [first.otherwise if a is first else a for a in arguments]
         return choice(
@@ -185,15 +187,17 @@ def same(left: Value, right: Value) -> bool:
 
 
 def choice(condition: Value, then: Value, otherwise: Value) -> Value:
+    if then is otherwise and type(then) not in TERMS:
+        return then
     if not isinstance(condition, Term):
         return then if condition else otherwise
     then = True if then is condition else then
     otherwise = False if otherwise is condition else otherwise
-    if isinstance(condition, Apply) and condition.function is operator.not_:
+    if type(condition) is Apply and condition.function is operator.not_:
         return choice(condition.arguments[0], otherwise, then)
-    if isinstance(then, Choice) and then.condition is condition:
+    if type(then) is Choice and then.condition is condition:
         then = then.then
-    if isinstance(otherwise, Choice) and otherwise.condition is condition:
+    if type(otherwise) is Choice and otherwise.condition is condition:
         otherwise = otherwise.otherwise
     if same(then, otherwise):
         return then
@@ -224,17 +228,17 @@ def _new_choice(condition: Term, then: Value, otherwise: Value) -> Term:
 
 
 def _branches(value: Value) -> int:
-    if isinstance(value, Apply) and value.function is operator.not_:
+    if type(value) is Apply and value.function is operator.not_:
         value = value.arguments[0]
-    return value.branches if isinstance(value, Choice) else 0
+    return value.branches if type(value) is Choice else 0
 
 
 def leaves(value: Value) -> tuple[Value, ...]:
-    return value.leaves if isinstance(value, Choice) else (value,)
+    return value.leaves if type(value) is Choice else (value,)
 
 
 def map_leaves(function: Callable[[Value], Value], value: Value) -> Value:
-    if isinstance(value, Choice):
+    if type(value) is Choice:
         then = map_leaves(function, value.then)
         return choice(value.condition, then, map_leaves(function, value.otherwise))
     return function(value)
@@ -242,7 +246,7 @@ def map_leaves(function: Callable[[Value], Value], value: Value) -> Value:
 
 def restrict(value: Value, condition: Term, outcome: bool) -> Value:
     """The value, given the outcome of one of its conditions."""
-    if not isinstance(value, Choice):
+    if type(value) is not Choice:
         return value
     if value.condition is condition:
         return restrict(value.then if outcome else value.otherwise, condition, outcome)
@@ -272,7 +276,7 @@ def kind_of(value: Value) -> Kind | None:
 
 
 def negate(condition: Value) -> Value:
-    if isinstance(condition, Apply) and condition.function is operator.not_:
+    if type(condition) is Apply and condition.function is operator.not_:
         inner = condition.arguments[0]
         if inner.kind is Kind.BOOL:
             return inner
@@ -288,7 +292,7 @@ def either(left: Value, right: Value) -> Value:
 
 
 def is_none(term: Term) -> Value:
-    if not (term.nullable if isinstance(term, Symbol) else term.kind is None):
+    if not (term.nullable if type(term) is Symbol else term.kind is None):
         return False
     return derive(operator.is_, term, None, kind=Kind.BOOL)
 
@@ -302,7 +306,7 @@ def subterms(value: Value) -> Iterator[Term]:
         if isinstance(term, Term) and term not in seen:
             seen.add(term)
             yield term
-            if isinstance(term, Apply):
+            if type(term) is Apply:
                 pending += reversed(term.arguments)
-            elif isinstance(term, Choice):
+            elif type(term) is Choice:
                 pending += (term.condition, term.otherwise, term.then)

@@ -105,7 +105,10 @@ def sequence(items: Iterable[Value]) -> tuple[Value, ...] | Ragged:
 
 
 def has_gap(items: Iterable[Value]) -> bool:
-    return Gap in map(type, items)
+    for item in items:  # noqa: SIM110 (`any` and `map` cost more than these few items do)
+        if type(item) is Gap:
+            return True
+    return False
 
 
 @dataclass(eq=False, slots=True)
@@ -267,6 +270,8 @@ class Native:
     run: Callable[[Call], Value]
     wrapped: Value = None
     attributes: dict[str, Value] = field(default_factory=dict)
+    # For one that does no more than call the user's functions: all of those.
+    calls: list[Value] | None = None
 
 
 @dataclass(eq=False, slots=True)

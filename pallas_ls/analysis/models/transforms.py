@@ -8,6 +8,7 @@ from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.library import model
 from pallas_ls.analysis.memory import derived_ref
 from pallas_ls.analysis.python.escapes import escape
+from pallas_ls.analysis.relevance import concerns_checked_file
 from pallas_ls.analysis.sequences import content, map_tree, spread
 from pallas_ls.analysis.terms import Choice, Kind, Term, Value, combine, unknown
 from pallas_ls.analysis.values import (
@@ -90,7 +91,7 @@ def _jit(ev: Evaluator, call: Call) -> Value:
         kwargs = {name: argument(name, value) for name, value in given.kwargs.items()}
         return ev.call(function, replace(given, args=args, kwargs=kwargs))
 
-    return Native(run, function)
+    return Native(run, function, calls=[function])
 
 
 def _decorators(function: Function) -> list[object]:
@@ -130,7 +131,7 @@ def _mapped(ev: Evaluator, call: Call) -> Value:
         kwargs = {name: _without_shapes(ev, value) for name, value in given.kwargs.items()}
         return _without_shapes(ev, ev.call(call.args[0], replace(given, args=args, kwargs=kwargs)))
 
-    return Native(run, call.args[0])
+    return Native(run, call.args[0], calls=[call.args[0]])
 
 
 @model("jax.custom_vjp", raw=True)
@@ -140,6 +141,7 @@ def _custom_vjp(ev: Evaluator, call: Call) -> Value:
         return _decorator_with_options(call)
     function, names = call.args[0], _parameter_names(call.args[0]) or []
     rules: dict[str, Value] = {}
+    calls = [function]
     fixed = _named_parameters(ev, call, names, "nondiff")
 
     def differentiate(given: Call) -> None:
@@ -156,15 +158,24 @@ def _custom_vjp(ev: Evaluator, call: Call) -> Value:
         pair = ev.apply(rules["fwd"], given.site, *(bound[name] for name in names))
         ev.split(content(ev, pair), backward)
 
+    def matters(given: Call) -> bool:
+        return concerns_checked_file(ev, *calls, *given.args, *given.kwargs.values())
+
     def run(given: Call) -> Value:
-        if rules and isinstance(function, Function) and function not in ev.differentiated:
+        if (
+            rules
+            and isinstance(function, Function)
+            and function not in ev.differentiated
+            and matters(given)
+        ):
             ev.postpone(function, lambda: differentiate(given))
         return ev.call(function, given)
 
     def define(given: Call) -> None:
         rules.update(fwd=given.get(0, "fwd"), bwd=given.get(1, "bwd"))
+        calls.extend(rules.values())
 
-    return Native(run, function, {"defvjp": Native(define)})
+    return Native(run, function, {"defvjp": Native(define)}, calls)
 
 
 def _gradient(ev: Evaluator, tree: Value) -> Value:

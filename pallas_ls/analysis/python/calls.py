@@ -61,6 +61,8 @@ def _call(ev: Evaluator, node: ast.Call) -> Value:
         else:
             unpacked = merge_entries(unpacked or Entries({}), content(ev, value))
     if unpacked is None and type(args) is tuple:
+        if type(callee) is Api:
+            return _run_library(ev, callee, Call(args, named, site, False, 0, callee.name))
         return ev.call(callee, Call(args, named, site, False, 0))
     return _call_unpacking(ev, callee, args, named, unpacked, site)
 
@@ -201,7 +203,11 @@ def _is_numpy(ev: Evaluator, origin: Site) -> bool:
 
 @handles(CALLERS, Api)
 def _call_library(ev: Evaluator, callee: Api, call: Call) -> Value:
-    call = Call(call.args, call.kwargs, call.site, call.open, call.bound, callee.name)
+    named = Call(call.args, call.kwargs, call.site, call.open, call.bound, callee.name)
+    return _run_library(ev, callee, named)
+
+
+def _run_library(ev: Evaluator, callee: Api, call: Call) -> Value:
     if callee.is_pallas:
         note_use(ev, ApiUse(callee, call.site, ev.context(), call))
     found = MODELS.get(callee.name)
@@ -217,7 +223,7 @@ def _call_library(ev: Evaluator, callee: Api, call: Call) -> Value:
 
 def _call_model(ev: Evaluator, callee: Api, call: Call) -> Value:
     """Runs the model once for each alternative that it could not take as one value."""
-    for value in (*call.args, *call.kwargs.values()):
+    for value in (*call.args, *call.kwargs.values()) if call.kwargs else call.args:
         if type(value) is Choice and not _is_one_value(value):
             return ev.split(value, partial(_call_with_arm, ev, callee, call, value))
     return MODELS[callee.name].run(ev, call)

@@ -2,6 +2,7 @@
 
 from pallas_ls.analysis.arguments import Call
 from pallas_ls.analysis.evaluator import Evaluator
+from pallas_ls.analysis.relevance import concerns_checked_file
 from pallas_ls.analysis.sequences import content, spread
 from pallas_ls.analysis.terms import (
     MISSING,
@@ -28,7 +29,8 @@ def escape(ev: Evaluator, values: list[Value], site: Site, depth: int = 2) -> No
             escape(ev, spread(content(ev, value)), site, depth - 1)
         elif isinstance(value, (Function, Partial)):
             function = value.function if isinstance(value, Partial) else value
-            if isinstance(function, Function) and function.closure.parent is not None:
+            is_local = isinstance(function, Function) and function.closure.parent is not None
+            if is_local and concerns_checked_file(ev, value):
                 _try_out(ev, value, site)
 
 
