@@ -28,7 +28,7 @@ CALLERS: dict[type, Callable[[Evaluator, Any, Call], Value]] = {}
 ATTRIBUTES: dict[type, Callable[[Evaluator, Any, str, Site], Value]] = {}
 
 MAX_NESTED_SPLITS = 6
-FUEL_FOR_IMPORTS = 8000
+FUEL_FOR_IMPORTS = 8000  # The least; a long file gets more.
 
 # Builds one in half the time of its own constructor, which is written in Python.
 _named_tuple = tuple.__new__
@@ -102,7 +102,7 @@ class Evaluator(Paths):
         self.fuel = 0
         # Set aside while host code of another file runs on its ration.
         self.reserve = 0
-        self.fuel_for_imports = FUEL_FOR_IMPORTS
+        self.fuel_for_imports = max(FUEL_FOR_IMPORTS, len(module.source.text) // 4)
         self.module_scopes: dict[Module, Scope] = {}
         self.loaded_imports: dict[ProjectImport, Value] = {}
         self.visits: defaultdict[ast.AST, Visits] = defaultdict(Visits)

@@ -24,7 +24,8 @@ logger = logging.getLogger(__name__)
 
 # In statements and loop passes.
 FUEL_PER_ENTRY = 60_000
-FUEL_PER_MODULE = 200_000
+FUEL_PER_MODULE = 200_000  # A file gets this, and more for its length.
+CHARACTERS_PER_FUEL = 10
 HOST_FUEL_PER_ENTRY = 5000  # Of the first, what may be spent outside kernels.
 
 
@@ -43,7 +44,7 @@ class _Program:
         self.ev, self.pause = ev, pause
         self.ev.try_uncalled = self._try_uncalled
         self.module = module
-        self.fuel = FUEL_PER_MODULE
+        self.fuel = FUEL_PER_MODULE + len(module.source.text) // CHARACTERS_PER_FUEL
 
     @cached_property
     def mentions(self) -> Counter[str]:

@@ -94,18 +94,19 @@ class World:
             return None if found is MISSING else (found,)
         if isinstance(term, Choice):
             outcome = self.value(term.condition)
-            arms = (term.then, term.otherwise)
-            options = [
-                self.alternatives(arm)
-                for arm in (arms if outcome is MISSING else [arms[not outcome]])
-            ]
-            return None if None in options else _distinct([v for o in options for v in o or ()])
+            if outcome is not MISSING:
+                return self.alternatives(term.then if outcome else term.otherwise)
+            then = self.alternatives(term.then)
+            otherwise = then and self.alternatives(term.otherwise)
+            return _distinct([*then, *otherwise]) if then and otherwise else None
         assert isinstance(term, Apply)
-        options = [self.alternatives(argument) for argument in term.arguments]
-        if None in options:
-            return None
+        columns = []
+        for argument in term.arguments:
+            if (column := self.alternatives(argument)) is None:
+                return None
+            columns.append(column)
         try:
-            return _distinct([term.function(*row) for row in product(*(o or () for o in options))])
+            return _distinct([term.function(*row) for row in product(*columns)])
         except NO_VALUE:
             return None
 
@@ -228,6 +229,8 @@ def open_options(values: Iterable[Value], world: World) -> list[Term]:
 
 
 def _distinct(values: list[Value]) -> tuple[Value, ...] | None:
+    if len(values) == 1:
+        return (values[0],)
     unique: list[Value] = []
     for value in values:
         if not any(type(value) is type(other) and value == other for other in unique):

@@ -47,6 +47,7 @@ from pallas_ls.source.syntax import Site
 MAX_CALL_DEPTH = 32
 MAX_RECURSION = 3
 FUEL_PER_IMPORTED_CALL = 1500
+FUEL_PER_SHORT_CALL = 100
 MAX_EXACT_ALTERNATIVES = 3
 
 
@@ -90,15 +91,18 @@ def _call_anywhere(ev: Evaluator, function: Function, call: Call) -> Value:
     if ev.launch or function.block.module is checked or ev.block.module is not checked:
         return _call_function(ev, function, call)
     visits = ev.visits[function.node]
-    if not visits.too_costly and ev.fuel_for_imports > 0:
-        before = ev.fuel
+    if not visits.too_costly:
+        is_favoured = ev.fuel_for_imports > 0 or visits.launches
+        before, launches = ev.fuel, len(ev.trace.launches)
         try:
-            with ev.rationed(FUEL_PER_IMPORTED_CALL):
+            with ev.rationed(FUEL_PER_IMPORTED_CALL if is_favoured else FUEL_PER_SHORT_CALL):
                 return _call_function(ev, function, call)
         except OutOfFuel:
             visits.too_costly = True
         finally:
-            ev.fuel_for_imports -= min(before - ev.fuel, FUEL_PER_IMPORTED_CALL)
+            # Only long calls that lead to no launch count, so that a file's length costs it none.
+            if before - ev.fuel > FUEL_PER_SHORT_CALL and len(ev.trace.launches) == launches:
+                ev.fuel_for_imports -= min(before - ev.fuel, FUEL_PER_IMPORTED_CALL)
     return _call_unknown(ev, unknown(), call)
 
 
