@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 from pallas_ls.source.edits import Edit, apply_edits
+from pallas_ls.source.limits import MOST_CHARACTERS
 from pallas_ls.source.scanning import next_statement
 from pallas_ls.source.text import Span
 
@@ -35,6 +36,7 @@ class Cells:
         self._blanks = [
             Edit(Span(start + span.start, start + span.end), text)
             for start, source in zip(self.starts, self.sources, strict=True)
+            if len(source) <= MOST_CHARACTERS  # Else it will not be parsed.
             for span, text in _blanks(source)
         ]
         self.text = apply_edits("".join(pieces), self._blanks)

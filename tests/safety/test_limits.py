@@ -11,7 +11,7 @@ import pytest
 from pallas_ls.analysis import program
 from pallas_ls.source import limits
 from tests.safety.hostile import EXCESSIVE, HARMLESS
-from tests.support.command_line import FIX
+from tests.support.command_line import FIX, notebook
 from tests.support.editor import editor_session
 from tests.support.projects import FAULTY, write
 
@@ -56,6 +56,12 @@ def test_only_a_huge_file_that_uses_pallas_is_a_failure(tmp_path):
     assert (status, found) == (2, ["b.py"])
     assert err.startswith("pallas-ls: data.py: it is past the limit on size (1,000,000 characters)")
     (tmp_path / "data.py").unlink()
+
+
+def test_a_huge_cell(check):
+    cell = FILLER * (limits.MOST_CHARACTERS // len(FILLER) + 1)
+    status, _, err = check({"a.ipynb": json.dumps(notebook(FAULTY, cell, as_rows=False))})
+    assert status == 2 and err.startswith("pallas-ls: a.ipynb: it is past the limit on size")
 
 
 def test_binary_junk_and_a_vast_file_are_unreadable(tmp_path):
