@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.rules import check, confirm, repairs
+from tests.support.projects import FAULTY
+from tests.support.rules import check, confirm, repairs, report
 from tests.support.tpu import kernel
 
 ERROR = "  # error: vmem-overflow"
@@ -104,3 +105,8 @@ def test_a_prefetched_table_must_fit_smem(shape, fails):
         )(jnp.zeros({shape}, jnp.int32))
     """
     confirm(snippet, "tpu-v6e")
+
+
+def test_a_size_beyond_any_float_is_still_reported():
+    huge = FAULTY.replace("(8, 128)", "(2**1100, 128)")
+    assert "vmem-overflow" in [finding.code for finding in report(huge, "tpu-v6e").findings]

@@ -29,6 +29,8 @@ def kernel(x_ref, o_ref):
     note = "·"; step = pl.program_id(0)
     if step == 0:
         o_ref[...] = x_ref[...]
+    else:
+        o_ref[...] = -x_ref[...]
     for i in range(step):
         o_ref[...] = dot(
             x_ref[...],
@@ -135,7 +137,7 @@ def test_every_kind_of_fix_keeps_the_form(check, tmp_path, forms):
 @pytest.mark.parametrize("form", FORMS)
 def test_added_rows_take_the_form(check, tmp_path, form):
     text = program(ADDS_ROWS, "tpu-v6e")
-    assert fixed(text).count("\n") == text.count("\n") + 4
+    assert fixed(text).count("\n") == text.count("\n") + 5
     assert_kept(check, tmp_path, [form], {text: fixed(text)})
 
 

@@ -19,6 +19,7 @@ from pallas_ls.rules.framework.platforms import BACKENDS
 from pallas_ls.rules.framework.review import Review
 from pallas_ls.rules.framework.syntax import ancestors
 from pallas_ls.source.syntax import Site
+from pallas_ls.source.text import LINE_END
 
 
 def migration(review: Review, use: ApiUse) -> Fix | None:
@@ -121,7 +122,7 @@ def _access(call: _OldCall) -> Fix | None:
     if not call.arguments:
         if value is None:
             return call.becomes("Index the ref", f"{ref}[{index}]")
-        text = f"({value.text})" if "\n" in value.text else value.text
+        text = f"({value.text})" if LINE_END.search(value.text) else value.text
         is_statement = isinstance(ancestors(call.use.site)[0], ast.Expr)
         return (
             call.becomes("Assign to the ref", f"{ref}[{index}] = {text}") if is_statement else None

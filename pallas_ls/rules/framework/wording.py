@@ -11,6 +11,8 @@ from pallas_ls.source.syntax import Site
 MAX_QUOTED = 40
 _BACKENDS = {Backend.TPU: "TPU", Backend.TRITON: "Triton", Backend.MOSAIC_GPU: "Mosaic GPU"}
 
+LARGEST_SHOWN = 2**80  # Bytes. A size from a typo may not even fit a float.
+
 
 def quoted(site: Site | None, otherwise: str) -> str:
     """The code at a site between backticks, if it is short enough to read there."""

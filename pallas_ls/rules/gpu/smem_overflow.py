@@ -7,6 +7,7 @@ from pallas_ls.analysis.worlds import World
 from pallas_ls.index.support import Backend, Platform
 from pallas_ls.rules.finding import Severity
 from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import LARGEST_SHOWN
 from pallas_ls.rules.gpu.shared_memory import LIMIT, Demand, demands
 
 CODE = "shared-memory-overflow"
@@ -48,4 +49,4 @@ def _overflow(demand: Demand, world: World, platform: Platform) -> Problem | Non
 
 
 def _kibibytes(size: int) -> str:
-    return f"{size / 1024:,.2f}".rstrip("0").rstrip(".") + " KiB"
+    return f"{min(size, LARGEST_SHOWN) / 1024:,.2f}".rstrip("0").rstrip(".") + " KiB"

@@ -19,7 +19,7 @@ from pallas_ls.source.text import Span
 _JUMPS = (ast.Return, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom, ast.Raise, ast.Delete)
 _MUTATORS = ("append", "extend", "insert", "pop", "update")
 _NOT_ARRAYS = (ast.Tuple, ast.List, ast.Dict, ast.Lambda, ast.JoinedStr)
-_ELSE = re.compile(r"^[ \t]*(else[ \t]*:)", re.M)
+_ELSE = re.compile(r"(?<=[\r\n])[ \t]*(else[ \t]*:)")
 
 
 @dataclass

@@ -7,6 +7,7 @@ from pallas_ls.analysis.trace import Launch
 from pallas_ls.analysis.worlds import World
 from pallas_ls.index.support import Backend, Platform
 from pallas_ls.rules.framework.review import Problem, Review
+from pallas_ls.rules.framework.wording import LARGEST_SHOWN
 from pallas_ls.rules.tpu.footprint import MIB, Allocation, Footprint, Held, buffers_of, footprint
 from pallas_ls.rules.tpu.spaces import Space, declaration_of, space_of
 from pallas_ls.rules.tpu.tiles import is_callers_choice
@@ -53,4 +54,5 @@ def _share(allocation: Allocation) -> str:
 
 
 def amount(size: int) -> str:
+    size = min(size, LARGEST_SHOWN)
     return f"{size / MIB:.5g} MiB" if size >= MIB else f"{size / 1024:.5g} KiB"
