@@ -6,7 +6,7 @@ from pallas_ls.analysis.evaluator import NODES, Evaluator, Importer, OutOfFuel
 from pallas_ls.analysis.terms import Value
 from pallas_ls.source.syntax import Module
 
-MOST_STEPS = 1_000_000
+MOST_STEPS = 1_500_000
 # An expression is one step. What it leaves in the trace costs more, as every rule reads that.
 _STEPS_PER_RECORD = 15
 _STEPS_PER_CHECK = 256

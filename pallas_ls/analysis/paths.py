@@ -37,7 +37,7 @@ class _Outcome:
 
 
 class Paths:
-    __slots__ = ("_arm_began", "_undo", "guards", "open_branches")
+    __slots__ = ("_arm_began", "_decided", "_decided_under", "_undo", "guards", "open_branches")
 
     def __init__(self) -> None:
         # Replaced, never changed, so that the trace can keep it.
@@ -45,6 +45,8 @@ class Paths:
         self.open_branches = 0
         self._undo: Writes = {}
         self._arm_began = -1
+        self._decided: dict[Choice, bool | None] = {}
+        self._decided_under = self.guards
 
     def write(self, holder: Mutable, name: str, value: Value) -> None:
         if holder.born < self._arm_began:
@@ -68,29 +70,31 @@ class Paths:
         if outcome is not None:
             return outcome
         if kind is Choice:
-            selector = self.decide(condition.condition)
-            if selector is not None:
-                return self.decide(condition.then if selector else condition.otherwise)
-            outcome = self.decide(condition.then)
-            return (
-                None if outcome is None or outcome != self.decide(condition.otherwise) else outcome
-            )
+            # Choices share their parts, which would be decided again and again.
+            if self._decided_under is not self.guards:
+                self._decided, self._decided_under = {}, self.guards
+            if condition not in self._decided:
+                self._decided[condition] = self._decide_choice(condition)
+            return self._decided[condition]
         if kind is Apply and condition.function is operator.not_:
             outcome = self.decide(condition.arguments[0])
             return None if outcome is None else not outcome
         return None
 
+    def _decide_choice(self, condition: Choice) -> bool | None:
+        selector = self.decide(condition.condition)
+        if selector is not None:
+            return self.decide(condition.then if selector else condition.otherwise)
+        outcome = self.decide(condition.then)
+        return outcome if outcome is None or outcome == self.decide(condition.otherwise) else None
+
     def assume(self, condition: Value, outcome: bool = True) -> None:
         """Holds for the rest of this path."""
         known = self.decide(condition)
         if known is None:
-            self._add_guard(condition, outcome)
+            self._learn(condition, outcome)
         elif known is not outcome:
             raise Raised
-
-    def _add_guard(self, condition: Value, outcome: bool) -> None:
-        self.guards = self.guards.copy()
-        self._learn(condition, outcome)
 
     def _learn(self, condition: Value, outcome: bool) -> None:
         if not isinstance(condition, Term):
@@ -104,8 +108,8 @@ class Paths:
             if outcome and condition.function in (equal, operator.is_):
                 term, value = condition.arguments
                 if not isinstance(value, Term):
-                    self.guards[term,] = value
-        self.guards[condition] = outcome
+                    self.guards = {**self.guards, (term,): value}
+        self.guards = {**self.guards, condition: outcome}
 
     def _learn_from_choice(self, condition: Choice, outcome: bool) -> None:
         selector = self.decide(condition.condition)
@@ -126,7 +130,7 @@ class Paths:
         first, second = self._run_arm(condition, True, then), None
         # The only arm that does not raise is no longer a matter of choice.
         if first is None:
-            self._add_guard(condition, False)
+            self._learn(condition, False)
             return otherwise()
         second = self._run_arm(condition, False, otherwise)
         if second is None:
@@ -165,7 +169,7 @@ class Paths:
         try:
             if condition is not True:
                 self.open_branches += 1
-                self._add_guard(condition, taken)
+                self._learn(condition, taken)
             value = arm()
             return _Outcome(value, {key: key[0].slots[key[1]] for key in undo}, self.guards)
         except Raised:
@@ -198,4 +202,4 @@ class Paths:
             if limit not in self.guards and limit not in entering.guards:
                 implied = choice(condition, limit if inner[limit] else negate(limit), True)
                 if self.decide(implied) is None:
-                    self._add_guard(implied, True)
+                    self._learn(implied, True)

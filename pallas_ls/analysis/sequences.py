@@ -32,6 +32,8 @@ MAX_NESTED_ITEMS = 2048
 
 def content(ev: Evaluator, value: Value) -> Value:
     """What a list, a dict or a named tuple holds now; any other value as it is."""
+    if type(value) is tuple:
+        return value
     value = ev.narrow(value)
     if isinstance(value, Container):
         ev.spend(0)  # A metered step, but no fuel: lists share parts, so a walk can be endless.
@@ -129,7 +131,7 @@ def is_key(value: Value) -> bool:
     """Whether a value can be told from every other key."""
     if isinstance(value, tuple):
         return all(map(is_key, value))
-    return not isinstance(value, Term | Array | Container | Ragged)
+    return not isinstance(value, (Term, Array, Container, Ragged))
 
 
 def map_tree(ev: Evaluator, function: Callable[..., Value], tree: Value, *others: Value) -> Value:
@@ -178,12 +180,12 @@ def tree_leaves(ev: Evaluator, tree: Value) -> list[Value]:
 
 
 def _only_leaves(tree: Choice) -> bool:
-    return all(isinstance(leaf, Term | int | float) for leaf in tree.leaves)
+    return all(isinstance(leaf, (Term, int, float)) for leaf in tree.leaves)
 
 
 def _holds_arrays(field: Value) -> bool:
     """A record's plain numbers and strings are taken to be static fields."""
-    return not isinstance(field, int | float | str) and getattr(field, "kind", None) in (
+    return not isinstance(field, (int, float, str)) and getattr(field, "kind", None) in (
         None,
         Kind.ARRAY,
     )

@@ -179,7 +179,7 @@ class ProjectFiles:
 def project_root(folder: Path) -> Path:
     """The nearest folder that is marked as a project, or else this one."""
     for candidate in (folder, *folder.parents):
-        if any(os.path.exists(candidate / marker) for marker in _ROOT_MARKERS):
+        if any(os.path.exists(os.path.join(candidate, marker)) for marker in _ROOT_MARKERS):
             return candidate
     return folder
 
@@ -187,7 +187,9 @@ def project_root(folder: Path) -> Path:
 def import_roots(name: str) -> list[str]:
     """Where the absolute imports of a file in this folder may lead, likeliest first."""
     folder = Path(name)
-    packages = [f for f in (folder, *folder.parents) if os.path.isfile(f / "__init__.py")]
+    packages = [
+        f for f in (folder, *folder.parents) if os.path.isfile(os.path.join(f, "__init__.py"))
+    ]
     roots = [] if folder in packages else [folder]
     roots += [package.parent for package in packages if package.parent not in packages]
     project = project_root(folder)

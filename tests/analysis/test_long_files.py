@@ -27,3 +27,11 @@ def test_calls_into_another_file(tmp_path):
     (tmp_path / "library.py").write_text(LIBRARY.format(padding="    pass\n" * 80))
     callers = "".join(CALLER.format(number=number) for number in range(150))
     check(f"from library import launch, same\n{callers}", path=tmp_path / "long.py")
+
+
+def test_costly_kernels_behind_one_imported_launcher(tmp_path):
+    library = LIBRARY.format(padding="").replace("return pl.", "out = pl.")
+    (tmp_path / "library.py").write_text(library + "    if x.ndim:\n        return out\n")
+    caller = CALLER.replace("    return", "        pass\n" * 1600 + "    return")
+    callers = "".join(caller.format(number=number) for number in range(3))
+    check(f"from library import launch, same\n{callers}", path=tmp_path / "long.py")

@@ -126,11 +126,11 @@ def _string_method(ev: Evaluator, call: Call) -> Value:
 @model("len")
 def _len(ev: Evaluator, call: Call) -> Value:
     def length(held: Value) -> Value:
-        if isinstance(held, tuple | str | frozenset | range):
+        if isinstance(held, (tuple, str, frozenset, range)):
             return derive(len, held, kind=Kind.INT)
         if isinstance(held, Entries):
             return len(held.items)
-        if isinstance(held, Array | Ref):
+        if isinstance(held, (Array, Ref)):
             return shapes.size_at(held.shape, 0)
         return part(held, "len", Kind.INT) if isinstance(held, Term) else unknown(kind=Kind.INT)
 

@@ -237,6 +237,7 @@ def flattened(ev: Evaluator, tree: Value) -> Value:
     if isinstance(held, tuple):
         leaves: Value = ()
         for child in held:
+            ev.spend(0)  # A metered step, as in `content`.
             leaves = combine(
                 lambda a, b: sequence(spread(a) + spread(b)), leaves, flattened(ev, child)
             )

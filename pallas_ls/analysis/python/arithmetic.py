@@ -18,6 +18,7 @@ from pallas_ls.analysis.sequences import (
     spread,
 )
 from pallas_ls.analysis.terms import (
+    TERMS,
     Choice,
     Kind,
     Term,
@@ -57,11 +58,10 @@ _PYTHON_TYPES = {"float": "float64", "int": "int64", "bool": "bool"}
 
 
 def is_array(value: Value) -> bool:
-    if type(value) is Array:
-        return True
-    if isinstance(value, Choice):
+    kind = type(value)
+    if kind is Choice:
         return any(map(is_array, value.leaves))
-    return isinstance(value, Term) and value.kind is Kind.ARRAY
+    return kind is Array or (kind in TERMS and value.kind is Kind.ARRAY)
 
 
 def _on_arrays(ev: Evaluator, name: str, site: Site, *operands: Value) -> Value:
@@ -78,10 +78,10 @@ def binary(ev: Evaluator, op: ast.operator, left: Value, right: Value, site: Sit
     if is_array(left) or is_array(right):
         return _on_arrays(ev, name, site, left, right)
     if isinstance(op, ast.MatMult):
-        if isinstance(left, Buffer | Api | Made):
+        if isinstance(left, (Buffer, Api, Made)):
             return left  # `space @ mesh` only says whose memory it is.
         return _on_arrays(ev, name, site, left, right)
-    kinds = {type(leaf) for operand in (left, right) for leaf in leaves(operand)}
+    kinds = set(map(type, leaves(left) + leaves(right)))
     if kinds.intersection(_SEQUENCES) or Kind.SHAPE in (kind_of(left), kind_of(right)):
         return _on_sequences(ev, op, left, right, as_list=ListValue in kinds)
     if DictValue in kinds:
@@ -105,7 +105,7 @@ def _on_sequences(
 
 
 def _repeat(left: Value, right: Value) -> Value:
-    held, count = (left, right) if isinstance(left, tuple | Ragged) else (right, left)
+    held, count = (left, right) if isinstance(left, (tuple, Ragged)) else (right, left)
     if isinstance(held, tuple):
         if isinstance(count, int) and len(held) * count <= MAX_ITEMS and count > -MAX_ITEMS:
             return bounded(held * min(count, MAX_ITEMS))
@@ -130,12 +130,12 @@ def _unary(ev: Evaluator, node: ast.UnaryOp) -> Value:
 @handles(NODES, ast.Compare)
 def _compare(ev: Evaluator, node: ast.Compare) -> Value:
     left, site = ev.evaluate(node.left), ev.site(node)
+    if len(node.ops) == 1:
+        return _compare_pair(ev, node.ops[0], left, ev.evaluate(node.comparators[0]), site)
     outcome: Value = True
     for op, operand in zip(node.ops, node.comparators, strict=True):
         right = ev.evaluate(operand)
         step = _compare_pair(ev, op, left, right, site)
-        if len(node.ops) == 1:
-            return step
         # In a chain, Python takes the truth of every link but the last.
         is_last = operand is node.comparators[-1] and isinstance(step, Array)
         outcome = both(outcome, unknown(kind=Kind.BOOL) if is_last else truth(ev, step, site))
@@ -166,7 +166,7 @@ def _less(ev: Evaluator, left: Value, right: Value) -> Value:
     left, right = content(ev, left), content(ev, right)
     parts = [item for side in (left, right) if isinstance(side, tuple) for item in side]
     if all(isinstance(side, (*_PLAIN, tuple)) for side in (left, right)) and all(
-        isinstance(item, int | str) for item in parts
+        isinstance(item, (int, str)) for item in parts
     ):
         return derive(operator.lt, left, right, kind=Kind.BOOL)
     return unknown(left, right, *parts, kind=Kind.BOOL)
@@ -182,7 +182,7 @@ def _identical(left: Value, right: Value) -> Value:
         return is_none(other) if isinstance(other, Term) else other is None
     if isinstance(left, Term) or isinstance(right, Term):
         return _equal_leaves(left, right) if left is not right else True
-    return left == right if isinstance(left, Api | DType | int | str) else left is right
+    return left == right if isinstance(left, (Api, DType, int, str)) else left is right
 
 
 def equals(ev: Evaluator, left: Value, right: Value) -> Value:
@@ -225,7 +225,7 @@ def _has_plain_equality(value: Value) -> bool:
     if isinstance(value, Api):
         return value.is_pallas
     if isinstance(value, tuple):
-        return all(isinstance(item, int | str) for item in value)
+        return all(isinstance(item, (int, str)) for item in value)
     return isinstance(value, (*_COMPARABLE, Class, Function))
 
 
@@ -236,7 +236,7 @@ def _is_within(held: str | range, item: Value) -> bool:
 
 
 def _contains(ev: Evaluator, held: Value, item: Value) -> Value:
-    if isinstance(held, str | range):
+    if isinstance(held, (str, range)):
         if isinstance(item, _PLAIN):
             return derive(_is_within, held, item, kind=Kind.BOOL)
         return unknown(kind=Kind.BOOL)

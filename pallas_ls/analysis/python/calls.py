@@ -93,12 +93,16 @@ def _call_anywhere(ev: Evaluator, function: Function, call: Call) -> Value:
     visits = ev.visits[function.node]
     if not visits.too_costly:
         is_favoured = ev.fuel_for_imports > 0 or visits.launches
-        before, launches = ev.fuel, len(ev.trace.launches)
+        before, launches, operations = ev.fuel, len(ev.trace.launches), len(ev.trace.operations)
         try:
             with ev.rationed(FUEL_PER_IMPORTED_CALL if is_favoured else FUEL_PER_SHORT_CALL):
                 return _call_function(ev, function, call)
         except OutOfFuel:
-            visits.too_costly = True
+            # Where the fuel went on this file's kernel, the next call may bring another.
+            traced = ev.trace.operations[operations:]
+            visits.too_costly = not any(
+                op.context.launch and op.site.module is checked for op in traced
+            )
         finally:
             # Only long calls that lead to no launch count, so that a file's length costs it none.
             if before - ev.fuel > FUEL_PER_SHORT_CALL and len(ev.trace.launches) == launches:
