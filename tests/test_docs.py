@@ -41,5 +41,7 @@ def test_explain_prints_the_words_of_the_page(code, capsys):
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[docs/.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text("utf-8"), re.M)
+    listed = re.findall(
+        r"^\| \[docs/.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text("utf-8"), re.M
+    )
     assert sorted(listed) == sorted(page.name for page in DOCS.glob("*.md"))

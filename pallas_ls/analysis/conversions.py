@@ -40,7 +40,7 @@ from pallas_ls.analysis.values import (
 )
 from pallas_ls.source.syntax import Site
 
-_PYTHON_TYPES = {"float": "float64", "int": "int64", "bool": "bool", "complex": "complex128"}
+PYTHON_TYPES = {"float": "float64", "int": "int64", "bool": "bool", "complex": "complex128"}
 _SCALAR_TYPES = {Kind.INT: "int", Kind.FLOAT: "float"}
 
 
@@ -94,8 +94,8 @@ def as_dtype(value: Value, site: Site | None = None) -> Value:
     if isinstance(value, (Array, Ref, Buffer)):
         return strong(value.dtype)
     written = site if site and not hasattr(site.node, "attr") else None
-    if isinstance(value, Api) and value.name in _PYTHON_TYPES:
-        return DType(_PYTHON_TYPES[value.name], origin=written)
+    if isinstance(value, Api) and value.name in PYTHON_TYPES:
+        return DType(PYTHON_TYPES[value.name], origin=written)
     found = dtype_from_string(value, written) if isinstance(value, str) else None
     return found or unknown(kind=Kind.DTYPE)
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pallas_ls.analysis.evaluator import Evaluator, Importer
+from pallas_ls.analysis.evaluator import Importer
+from pallas_ls.analysis.metering import MeteredEvaluator
 from pallas_ls.analysis.program import evaluate
 from pallas_ls.analysis.terms import MISSING, Term, Value, leaves
 from pallas_ls.analysis.trace import Context, Trace
@@ -43,7 +44,7 @@ def parameters_of(function: ast.FunctionDef | ast.Lambda) -> list[ast.arg]:
     return [parameter for parameter in written if parameter]
 
 
-class _Observer(Evaluator):
+class _Observer(MeteredEvaluator):
     tries_all = True
 
     def __init__(self, module: Module, importer: Importer | None) -> None:

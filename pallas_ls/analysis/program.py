@@ -9,6 +9,7 @@ from functools import cached_property, partial
 
 from pallas_ls.analysis import models, python  # noqa: F401 (they fill the evaluator's tables)
 from pallas_ls.analysis.evaluator import Evaluator, Importer, OutOfFuel
+from pallas_ls.analysis.metering import MeteredEvaluator
 from pallas_ls.analysis.python.imports import module_scope
 from pallas_ls.analysis.relevance import may_use_pallas, words_of
 from pallas_ls.analysis.signatures import example_call, symbolic_call
@@ -32,7 +33,7 @@ HOST_FUEL_PER_ENTRY = 5000  # Of the first, what may be spent outside kernels.
 def evaluate(
     module: Module,
     importer: Importer | None = None,
-    evaluator: Callable[[Module, Importer | None], Evaluator] = Evaluator,
+    evaluator: Callable[[Module, Importer | None], Evaluator] = MeteredEvaluator,
     pause: Callable[[], None] = lambda: None,
 ) -> Trace:
     """`pause` is called before each function is tried, and may raise."""

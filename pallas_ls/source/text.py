@@ -1,8 +1,10 @@
 """A file's text, and the places in it."""
 
+import io
 import re
 from bisect import bisect_right
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 # Python and LSP end a line at these only; str.splitlines knows more.
@@ -27,7 +29,9 @@ class SourceText:
 
     @cached_property
     def line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in LINE_END.finditer(self.text))]
+        # With a last character added, every row is one that `readlines` gives.
+        rows = io.StringIO(f"{self.text} ", newline="").readlines()
+        return [0, *accumulate(map(len, rows[:-1]))]
 
     def line_ending_at(self, offset: int) -> str:
         """That of the row, which new lines copy. The last row takes that of the one above."""

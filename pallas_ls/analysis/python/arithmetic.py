@@ -4,7 +4,7 @@ import ast
 import operator
 
 from pallas_ls.analysis.arguments import Call
-from pallas_ls.analysis.conversions import truth
+from pallas_ls.analysis.conversions import PYTHON_TYPES, truth
 from pallas_ls.analysis.dtypes import DType
 from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
 from pallas_ls.analysis.library import MODELS
@@ -54,7 +54,6 @@ from pallas_ls.source.syntax import Site
 _PLAIN = (int, float, complex, str, bytes, Term)
 _COMPARABLE = (*_PLAIN, DType, type(None))
 _SEQUENCES = (tuple, Ragged, ListValue)
-_PYTHON_TYPES = {"float": "float64", "int": "int64", "bool": "bool"}
 
 
 def is_array(value: Value) -> bool:
@@ -215,8 +214,8 @@ def _equal_leaves(left: Value, right: Value) -> Value:
 
 
 def _comparable(value: Value) -> Value:
-    is_python_type = isinstance(value, Api) and value.name in _PYTHON_TYPES
-    return DType(_PYTHON_TYPES[value.name]) if is_python_type else value
+    is_python_type = isinstance(value, Api) and value.name in PYTHON_TYPES
+    return DType(PYTHON_TYPES[value.name]) if is_python_type else value
 
 
 def _has_plain_equality(value: Value) -> bool:
