@@ -15,6 +15,9 @@ from pallas_ls.workspace.workspace import Basis, Report, Workspace
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
+_GAP_SECONDS = 0.02
+_MOST_UNCOLLECTED = 4  # Analyses.
+
 
 class Superseded(BaseException):
     """The document changed under the work. No handler of the analysis may swallow it."""
@@ -31,6 +34,8 @@ class Checker:
         self._thread = ThreadPoolExecutor(1, "analysis")
         self._waiting: dict[str, None] = {}
         self._task: asyncio.Task[None] | None = None
+        self._collection: asyncio.TimerHandle | None = None
+        self._uncollected = 0
 
     def put(self, document: Document) -> None:
         """What is being typed in goes first, and what imports it after."""
@@ -122,11 +127,19 @@ class Checker:
                 logger.exception("could not check %s", document.uri)
                 document.report = Report(document.file)  # The last version's findings must go.
 
+        if self._collection:
+            self._collection.cancel()
         await self.run(analyse)
         if self.documents.get(document.uri) is document:
             self._checked(document)
-        self._thread.submit(self._collect)
+        # Between keystrokes if there is a gap, so that the next edit does not wait for it.
+        self._uncollected += 1
+        if self._uncollected >= _MOST_UNCOLLECTED:
+            self._collect()
+        else:
+            self._collection = asyncio.get_running_loop().call_later(_GAP_SECONDS, self._collect)
 
     def _collect(self) -> None:
-        self.release()
-        collect_recent_garbage()
+        self._uncollected = 0
+        self._thread.submit(self.release)
+        self._thread.submit(collect_recent_garbage)

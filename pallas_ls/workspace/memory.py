@@ -10,7 +10,7 @@ _analyses = count(1)
 def collect_garbage_rarely() -> None:
     """Call once, after the imports: what they made lives for ever, and analysis allocates much."""
     gc.freeze()
-    gc.set_threshold(100_000, 10, 10)
+    gc.set_threshold(200_000, 10, 10)
 
 
 def collect_recent_garbage() -> None:
