@@ -1,7 +1,11 @@
 import logging
+import signal
 
 import pytest
 from hypothesis import settings
+
+# A shell has its background jobs ignore Ctrl+C, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("repeatable", deadline=None, derandomize=True, database=None)
 settings.load_profile("repeatable")
