@@ -28,7 +28,8 @@ OURS = str(Path(sys.executable).with_name("pallas-ls"))
 _PEER_FOLDER = CACHE.parent / "peers"
 _JAX, _TOKAMAX = (project.root / project.folder for project in PROJECTS[:2])
 _KERNEL = _JAX / "tpu" / "flash_attention.py"
-_ENVIRONMENT = os.environ | {"VIRTUAL_ENV": sys.prefix}  # So that every server finds JAX.
+# Every server finds JAX, and keeps its bytecode as an installed one does.
+_ENVIRONMENT = os.environ | {"VIRTUAL_ENV": sys.prefix, "PYTHONDONTWRITEBYTECODE": ""}
 _TIMES = 10
 
 Figures = dict[str, float]

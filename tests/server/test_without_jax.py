@@ -2,8 +2,8 @@
 
 import os
 import re
-import sys
 import sysconfig
+import venv
 from pathlib import Path
 
 import pytest
@@ -31,7 +31,10 @@ def no_jax(tmp_path_factory, monkeypatch, capfd):
     monkeypatch.setenv("PYTHONPATH", f"{ROOT}{os.pathsep}{libraries}")
     for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr("tests.support.editor.SERVER", [sys.executable, "-S", "-m", "pallas_ls"])
+    empty = tmp_path_factory.mktemp("environment")
+    venv.create(empty, symlinks=True)
+    server = [str(empty / "bin" / "python"), "-m", "pallas_ls"]
+    monkeypatch.setattr("tests.support.editor.SERVER", server)
     yield
     assert capfd.readouterr().err == ""
 
