@@ -2,6 +2,8 @@
 
 import argparse
 
+from pallas_ls.workspace.memory import collect_garbage_rarely
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stdio", action="store_true", help="accepted; stdio is always used")
@@ -10,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    collect_garbage_rarely()  # Collections during the imports would cost a tenth of the start.
     from pallas_ls.server.stdio import serve
 
     return serve()

@@ -8,7 +8,7 @@ _analyses = count(1)
 
 
 def collect_garbage_rarely() -> None:
-    """Call once, after the imports: what they made lives for ever, and analysis allocates much."""
+    """What the imports have made so far lives for ever, and analysis allocates much."""
     gc.freeze()
     gc.set_threshold(200_000, 10, 10)
 
