@@ -63,9 +63,10 @@ def symbolic_call(ev: Evaluator, function: Function, rests_on: int) -> Call:
         values[positional[0]] = (
             _record(ev, function.owner, receiver, 1) if is_instance else function.owner
         )
-    args = [values.pop(name) for name in positional] + [Gap(from_caller=rests_on == CALLER)] * bool(
-        spec.vararg
-    )
+    # A name may be given twice, which `ast` allows and only Python's compiler refuses.
+    args = [values[name] for name in positional]
+    args += [Gap(from_caller=rests_on == CALLER)] * bool(spec.vararg)
+    values = {name: value for name, value in values.items() if name not in positional}
     return Call(args, values, site, open=bool(spec.kwarg))
 
 
