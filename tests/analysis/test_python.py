@@ -195,8 +195,3 @@ def test_undecided_branches_agree_with_every_real_run():
 )
 def test_the_work_is_bounded_and_the_rest_is_still_evaluated(code):
     assert [value for value, _ in observed(f"{code}\ndef main(): pl.BlockSpec(7)")] == [7]
-
-
-def test_a_parameter_named_twice_costs_no_finding():
-    text = FAULTY.replace("def main():", "def main(a, a):")
-    assert [finding.code for finding in report(text).findings] == ["store-dtype"]

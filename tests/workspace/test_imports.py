@@ -93,3 +93,8 @@ def test_a_failed_analysis_is_logged_and_gives_no_findings(monkeypatch, logged_e
     monkeypatch.setattr(workspace, "evaluate", lambda *_, **__: 1 / 0)
     assert workspace.Workspace().check(ProjectFile(FAULTY, None)).findings == []
     assert "ZeroDivisionError" in logged_errors.pop()
+
+
+def test_a_parameter_named_twice_costs_no_finding():
+    file = ProjectFile(FAULTY.replace("def main():", "def main(a, a):"), None)
+    assert [each.code for each in workspace.Workspace().check(file).findings] == ["store-dtype"]
