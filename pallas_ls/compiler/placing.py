@@ -34,15 +34,15 @@ class Placer:
 
     def site(self, span: Span) -> Site | None:
         block = self._module.block_at(span.start)
-        nodes = (node for statement in block.statements for node in ast.walk(statement))
-        sites = (Site(block, node) for node in nodes if isinstance(node, ast.expr | ast.stmt))
+        sites = (
+            Site(block, node) for node in block.nodes() if isinstance(node, ast.expr | ast.stmt)
+        )
         return next((site for site in sites if site.span == span), None)
 
     def statement(self, span: Span) -> Site | None:
         """The innermost one around the span."""
         block = self._module.block_at(span.start)
-        nodes = (node for statement in block.statements for node in ast.walk(statement))
-        sites = (Site(block, node) for node in nodes if isinstance(node, ast.stmt))
+        sites = (Site(block, node) for node in block.nodes() if isinstance(node, ast.stmt))
         around = [site for site in sites if site.span.covers(span)]
         return around[-1] if around else None
 

@@ -64,7 +64,7 @@ def unreached_lines(trace: Trace, kernel_lines: set[int], reached: set[int]) -> 
             in_kernels.add(frame.function.node)
     lines: set[int] = set()
     for block in module.blocks:
-        for node in (node for statement in block.statements for node in ast.walk(statement)):
+        for node in block.nodes():
             if isinstance(node, ast.FunctionDef):
                 first = block.first_row + min(
                     [node.lineno, *(d.lineno for d in node.decorator_list)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,6 +44,10 @@ class Block:
     @property
     def start(self) -> int:
         return self.module.source.line_starts[self.first_row]
+
+    def nodes(self) -> Iterator[ast.AST]:
+        """Each comes before those within it."""
+        return (node for statement in self.statements for node in ast.walk(statement))
 
 
 class Site(NamedTuple):
