@@ -1,22 +1,16 @@
 """Which JAX the user has. Environments are read as files, and never run."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pallas_ls.settings import NEWEST_JAX, Version, parse_version
+from pallas_ls.settings import NEWEST_JAX, Version
 from pallas_ls.workspace.file_cache import FileCache
 from pallas_ls.workspace.interpreter import FROM_OWN_ENVIRONMENT, FROM_SETTING
-from pallas_ls.workspace.packages import RELEASE, Environment, release_of, version_in
-
-_LOCKED = re.compile(rf'^name = "jax"\s+version = "({RELEASE})', re.M)
-_REQUIRED = re.compile(
-    r"""(?:^|["'])[ \t]*jax(?:\[[^\]\n]*\])?[ \t]*\(?([<>=~!][^\n;#]*)""", re.M | re.I
-)
-_BOUND = re.compile(rf"""(==|~=|<=|<|^=[ \t]*(?:{{.*?)?["'][~^]?)[ \t]*({RELEASE})""")
+from pallas_ls.workspace.packages import Environment, release_of, version_in
+from pallas_ls.workspace.pins import read_pin
 
 
 class Installation(NamedTuple):
@@ -57,7 +51,7 @@ class Pins:
     """The newest JAX that a project's lock file or requirements allow, where they limit it."""
 
     def __init__(self) -> None:
-        self._files = FileCache(_read_pin)
+        self._files = FileCache(read_pin)
 
     def find(self, project: Path) -> JaxVersion | None:
         names = ("uv.lock", "poetry.lock", "pyproject.toml")
@@ -74,22 +68,3 @@ def default_jax(installed: Installation | None, pins: Pins, project: Path | None
         return JaxVersion(installed.version, installed.origin)
     pin = pins.find(project) if project else None
     return pin or JaxVersion(NEWEST_JAX, "the default, the newest that pallas-ls knows")
-
-
-def _read_pin(path: Path) -> Version | None:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError):
-        return None
-    if path.suffix == ".lock":
-        return max(map(parse_version, _LOCKED.findall(text)), default=None)
-    for requirement in _REQUIRED.findall(re.sub(r"#.*", "", text)):
-        # On a line with several requirements, JAX's ends at its closing quote.
-        own = re.split(r"""(?<=[\d*)])["']""", requirement)[0]
-        if bound := _BOUND.search(own):
-            major, minor, patch = version = parse_version(bound[2])
-            if bound[1] != "<":
-                return version
-            if patch or minor:
-                return (major, minor, patch - 1) if patch else (major, minor - 1, 0)
-    return None
