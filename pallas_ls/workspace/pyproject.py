@@ -45,11 +45,12 @@ class Pyproject:
 def read_pyproject(path: Path) -> Pyproject | None:
     """None if it has no table for us. A `SettingsError` names the file."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        tools = tomllib.loads(text).get("tool") if "pallas-ls" in text else None
+        if b"pallas-ls" not in path.read_bytes().replace(b"\0", b""):  # UTF-16 is reported too.
+            return None
+        tools = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("tool")
         table = tools.get("pallas-ls") if isinstance(tools, dict) else None
         return None if table is None else _read_table(path, table)
-    except (OSError, UnicodeError, tomllib.TOMLDecodeError, SettingsError) as error:
+    except (OSError, ValueError, RecursionError, SettingsError) as error:
         raise SettingsError(f"{path}: {error}") from error
 
 

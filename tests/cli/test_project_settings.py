@@ -75,6 +75,23 @@ def test_a_bad_setting_is_reported_where_no_file_uses_pallas(check):
     assert check({"pyproject.toml": "[tool.pallas-ls]\nexlude = []", "a.py": ""})[0] == 2
 
 
+@pytest.mark.parametrize(
+    "row",
+    ["target = " + "[" * 5000, "compile-time-limit = " + "1" * 5000, 'records = "~\\u0000"'],
+    ids=["deep", "long number", "null"],
+)
+def test_a_table_that_python_cannot_read_is_one_line(check, tmp_path, row):
+    status, _, err = check({"pyproject.toml": f"[tool.pallas-ls]\n{row}", "a.py": FAULTY})
+    assert (status, err.count("\n")) == (2, 1)
+    assert err.startswith(f"pallas-ls: {tmp_path / 'pyproject.toml'}: ")
+
+
+def test_the_encoding_of_a_pyproject_matters_only_if_it_has_our_table(check):
+    assert check({"pyproject.toml": b"# caf\xe9\n[project]", "a.py": FAULTY})[::2] == (1, "")
+    assert check({"pyproject.toml": b"# caf\xe9\n[tool.pallas-ls]"})[0] == 2
+    assert check({"pyproject.toml": "[tool.pallas-ls]".encode("utf-16")})[0] == 2
+
+
 def test_a_malformed_pattern(tmp_path):
     (tmp_path / "pyproject.toml").write_text("[tool.pallas-ls]\nexclude = ['old\\']")
     with pytest.raises(SettingsError, match="in exclude is not a valid pattern"):
