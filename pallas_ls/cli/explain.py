@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
             print(text, file=sys.stderr)
     else:
         print(text)
-    return BAD_INPUT if bad_settings or (folder and not folder.is_dir()) else int(missed)
+    return BAD_INPUT if bad_settings or (folder and not os.path.isdir(folder)) else int(missed)
 
 
 def _query(words: list[str]) -> str:

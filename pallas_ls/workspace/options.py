@@ -84,14 +84,16 @@ def _codes(key: str, value: object) -> frozenset[str]:
 def _python(key: str, value: object) -> Path:
     name = _string(key, value)
     path = program_path(name)
-    if not path.exists():
+    if not os.path.exists(path):
         raise SettingsError(f"no Python interpreter or environment at {name!r}")
     return path
 
 
 def program_path(name: str) -> Path:
     """Not resolved: a virtual environment's python links out of it."""
-    return Path(os.path.expanduser(on_path(name) or name)).absolute()
+    # `env` is a common name for an environment's folder, and on PATH it is no Python.
+    found = None if name == "env" else on_path(name)
+    return Path(os.path.expanduser(found or name)).absolute()
 
 
 def _amount(key: str, value: object) -> float:

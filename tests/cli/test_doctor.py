@@ -131,6 +131,12 @@ def test_the_projects_environment_is_suggested_and_not_chosen(doctor, tmp_path):
     assert "`--python .venv`" in lines[-1]
 
 
+def test_an_environment_named_env_is_not_the_program_of_that_name(doctor, tmp_path):
+    program(tmp_path / "path/env")
+    environment(tmp_path / "env", *COMPLETE)
+    assert " interpreter env/bin/python (from the python setting)" in doctor("--python", "env")
+
+
 def test_a_shim_is_not_said_to_lack_jax(doctor, tmp_path):
     program(tmp_path / "path/python3")
     assert "may be a shim" in doctor()[-3]
