@@ -6,6 +6,7 @@ import io
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -38,10 +39,26 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:  # As under `| head`. Python would try to flush again on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # As under `| head`.
+        _end_output()
         return 1
+    except OSError as error:  # Such as a full disk, or a current folder that is gone.
+        complain(str(error))
+        _end_output()
+        return BAD_INPUT
+    except Exception as error:  # Python's own status, 1, would pass for a finding.
+        complain(f"internal error: {error}")
+        traceback.print_exc()
+        return BAD_INPUT
     return status
+
+
+def _end_output() -> None:
+    """Drops what cannot be written, since Python would try again on exit."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _parser(arguments: list[str]) -> argparse.ArgumentParser:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from importlib.metadata import version
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from pallas_ls.cli.batch import Batch
 from pallas_ls.cli.formats.text import as_full
 from pallas_ls.cli.results import Locator
 from pallas_ls.rules.dtypes import store_dtype
@@ -105,6 +107,7 @@ def test_a_bad_file_is_one_line_and_the_others_are_checked(check, bad, line):
         ("--jax-version", "new", "'new' is not a JAX version"),
         ("--select", "store-type", "did you mean 'store-dtype'?"),
         ("--python", "no/python", "no Python interpreter or environment at 'no/python'"),
+        pytest.param("--python", "x" * 300, "no Python interpreter", id="long name"),
     ],
 )
 def test_a_bad_flag_is_one_line(check, flag, value, cause):
@@ -150,6 +153,22 @@ def test_a_rule_that_crashes_is_no_clean_bill(check, monkeypatch, logged_errors)
     assert err.startswith("pallas-ls: internal error, so findings may be missing: rule store-dtype")
     assert err.count("ZeroDivisionError") == 1
     logged_errors.clear()
+
+
+def test_a_crash_outside_the_analysis_does_not_pass_for_a_finding(check, monkeypatch):
+    monkeypatch.setattr(Batch, "run", lambda *_: 1 / 0)
+    status, _, err = check({"a.py": FAULTY})
+    assert status == 2
+    assert err.startswith("pallas-ls: internal error: division by zero\nTraceback")
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_report_that_cannot_be_written_is_one_line(unbuffered):
+    command = [sys.executable, "-m", "pallas_ls", "check", ROOT / "examples/matmul.py"]
+    env = os.environ | {"PYTHONUNBUFFERED": unbuffered}
+    with open(os.devnull, "rb") as read_only:
+        done = subprocess.run(command, env=env, stdout=read_only, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (2, b"pallas-ls: [Errno 9] Bad file descriptor\n")
 
 
 def test_a_read_only_file_keeps_its_finding(check, tmp_path):
