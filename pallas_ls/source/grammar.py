@@ -37,6 +37,11 @@ def compiles(text: str) -> bool:
     return True
 
 
+def with_bom_blanked(text: str) -> str:
+    """Python takes no BOM in text. Three form feeds are as many bytes, and make no indent."""
+    return "\f\f\f" + text[1:] if text.startswith(BOM) else text
+
+
 def _parse(text: str) -> list[ast.stmt]:
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(_plain(text))
@@ -48,6 +53,4 @@ def _parse(text: str) -> list[ast.stmt]:
 def _plain(text: str) -> str:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if text.startswith(BOM):
-        text = "\f\f\f" + text[1:]  # As many bytes, and no indent.
-    return text
+    return with_bom_blanked(text)

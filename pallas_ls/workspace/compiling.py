@@ -1,7 +1,6 @@
 """The compile check of one file, from its settings to its verdict."""
 
 import os
-import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -16,6 +15,7 @@ from pallas_ls.compiler.verdict import Verdict
 from pallas_ls.compiler.worker.protocol import Failed, Job, Ready, Stage, Unusable
 from pallas_ls.settings import OLDEST_JAX_TO_COMPILE, TPUS, SettingsError, dotted
 from pallas_ls.source.directives import Ignores
+from pallas_ls.source.grammar import with_bom_blanked
 from pallas_ls.workspace.interpreter import (
     find_interpreter,
     has_libtpu_build,
@@ -50,8 +50,7 @@ class Compilation:
         self._setting, self.imports = python, report.imports
         self._job = Job(
             str(self._path),
-            # Python takes no BOM in text. Form feeds of its size keep every column.
-            re.sub("^\ufeff", "\f" * 3, module.source.text),
+            with_bom_blanked(module.source.text),
             str(self._project),
             import_roots(str(self._path.parent)),
             self._options.compile_init == "run",
