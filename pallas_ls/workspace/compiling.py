@@ -4,6 +4,7 @@ import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from pallas_ls.analysis.program import evaluate
@@ -17,6 +18,7 @@ from pallas_ls.settings import OLDEST_JAX_TO_COMPILE, TPUS, SettingsError, dotte
 from pallas_ls.source.directives import Ignores
 from pallas_ls.source.grammar import with_bom_blanked
 from pallas_ls.workspace.interpreter import (
+    Interpreter,
     find_interpreter,
     has_libtpu_build,
     install_command,
@@ -59,16 +61,6 @@ class Compilation:
         self._targets = self.plan.targets if self.plan.can_run else []
         self._second_opinion = self.plan.second_opinion
 
-    @property
-    def python(self) -> Path:
-        try:
-            interpreter = find_interpreter(self._setting, self._project)
-        except SettingsError as error:
-            raise CannotCompile(str(error)) from error
-        if interpreter is None:
-            raise CannotCompile(self._advised("the compile check found no Python to run."))
-        return interpreter.path
-
     def keep_spare(self, supervisor: Supervisor, warm: bool = True) -> None:
         supervisor.keep_spare(self._setup(self.plan.targets[0]), warm)
 
@@ -107,42 +99,53 @@ class Compilation:
         notes = [f"`select` or `ignore` hides its {code} findings." for code in sorted(hidden)]
         return replace(verdict, findings=shown, notes=[*verdict.notes, *notes])
 
+    @cached_property
+    def _interpreter(self) -> Interpreter:
+        try:
+            interpreter = find_interpreter(self._setting, self._project)
+        except SettingsError as error:
+            raise CannotCompile(str(error)) from error
+        if interpreter is None:
+            raise CannotCompile(self._advised("the compile check found no Python to run.", None))
+        return interpreter
+
     @property
     def _install_command(self) -> str:
         needs_libtpu = has_libtpu_build() and any(target in TPUS for target in self._targets)
-        return install_command(self.python, needs_libtpu)
+        return install_command(self._interpreter.path, needs_libtpu)
 
     def _setup(self, target: str) -> Setup:
-        python = self.python
+        python = self._interpreter.path
         return Setup(python, target, Environment.of(python).stamp)
 
     def _take(self, supervisor: Supervisor, target: str) -> Worker:
         try:
             return supervisor.take(self._setup(target))
         except OSError as error:
-            raise CannotCompile(f"cannot run {self.python}: {error.strerror}") from error
+            raise CannotCompile(f"cannot run {self._interpreter.path}: {error.strerror}") from error
 
     def _usable(self, outcome: Outcome) -> Outcome:
+        python = self._interpreter.path
         needs = f"the compile check needs JAX {dotted(OLDEST_JAX_TO_COMPILE)} or later"
         match outcome.messages[:1]:
             case [Ready()]:
                 return outcome
             case [Unusable(jax_version=version)] if version:
-                reason = f"{needs}, and {self.python} has {version}."
+                reason = f"{needs}, and {python} has {version}."
             case [Unusable(missing="jax")]:
-                reason = f"{needs}, and {self.python} has none."
+                reason = f"{needs}, and {python} has none."
             case [Unusable(why)]:
-                reason = f"JAX does not start in {self.python}: {why.rstrip('.')}."
+                reason = f"JAX does not start in {python}: {why.rstrip('.')}."
             case _ if outcome.ending is not Ending.DIED:
                 return outcome
             case _ if "Unknown option: -P" in outcome.last_words:
-                raise CannotCompile(f"the compile check needs Python 3.11+, not {self.python}.")
+                raise CannotCompile(f"the compile check needs Python 3.11+, not {python}.")
             case _:
-                reason = f"{self.python} {mishaps.death(outcome)}, while it was starting JAX."
-        raise CannotCompile(f"{self._advised(reason)} To install it, run: {self._install_command}")
+                reason = f"{python} {mishaps.death(outcome)}, while it was starting JAX."
+        advised = self._advised(reason, self._interpreter)
+        raise CannotCompile(f"{advised} To install it, run: {self._install_command}")
 
-    def _advised(self, reason: str) -> str:
-        interpreter = find_interpreter(self._setting, self._project)
+    def _advised(self, reason: str, interpreter: Interpreter | None) -> str:
         advice = project_environment_advice(self._project, interpreter)
         if not advice and not self._setting:
             advice = "Name another Python with `--python`, or in `pallasLs.compile.python`."
