@@ -7,8 +7,8 @@ from typing import NamedTuple
 from pallas_ls.ide.example_draft import draft_example
 from pallas_ls.rules.finding import Finding
 from pallas_ls.settings import COMPILE_INCOMPLETE, UNUSED_IGNORE
-from pallas_ls.source.directives import Ignores
 from pallas_ls.source.edits import Edit, changed_rows, with_line_endings_of
+from pallas_ls.source.ignores import Ignores
 from pallas_ls.source.syntax import Module
 from pallas_ls.source.text import SourceText, Span
 from pallas_ls.workspace.fixing import settle

@@ -15,8 +15,8 @@ from pallas_ls.compiler.supervisor import Ending, Limits, Outcome, Setup, Superv
 from pallas_ls.compiler.verdict import Verdict
 from pallas_ls.compiler.worker.protocol import Failed, Job, Ready, Stage, Unusable
 from pallas_ls.settings import OLDEST_JAX_TO_COMPILE, TPUS, SettingsError, dotted
-from pallas_ls.source.directives import Ignores
 from pallas_ls.source.grammar import with_bom_blanked
+from pallas_ls.source.ignores import Ignores
 from pallas_ls.workspace.interpreter import (
     Interpreter,
     find_interpreter,

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pallas_ls.rules.finding import Finding, Fix, Severity
 from pallas_ls.rules.registry import CODES
 from pallas_ls.settings import COMPILE_CODES, UNUSED_IGNORE, nearest_name
-from pallas_ls.source.directives import Ignore, Ignores
+from pallas_ls.source.ignores import Ignore, Ignores
 from pallas_ls.source.syntax import Module
 
 

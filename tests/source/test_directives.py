@@ -2,8 +2,9 @@ import ast
 
 import pytest
 
-from pallas_ls.source.directives import Ignores, examples_above, target_directives
+from pallas_ls.source.directives import examples_above, target_directives
 from pallas_ls.source.edits import apply_edits
+from pallas_ls.source.ignores import Ignores
 from pallas_ls.source.parsing import parse_module
 from pallas_ls.source.syntax import Site
 
