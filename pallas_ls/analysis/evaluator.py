@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 from pallas_ls.analysis.arguments import Call
-from pallas_ls.analysis.paths import Paths
+from pallas_ls.analysis.metering import STEPS_PER_RECORD, Metered
 from pallas_ls.analysis.terms import MACHINE, TERMS, Choice, Kind, Symbol, Value, unknown
 from pallas_ls.analysis.trace import Context, Frame, Launch, Operation, Trace
 from pallas_ls.analysis.values import Array, Function, ProjectImport, Scope, Shape
@@ -40,10 +40,6 @@ def handles(table: dict[type, Any], *types: type) -> Callable[[Handler], Handler
         return handler
 
     return register
-
-
-class OutOfFuel(Exception):
-    """The bound on work is reached."""
 
 
 @dataclass(slots=True)
@@ -75,13 +71,13 @@ class _Changes:
             setattr(self.ev, name, value)
 
 
-class Evaluator(Paths):
+class Evaluator(Metered):
     # With this many fields in a dict, every use of one, or of a method, would be a slow lookup.
     __slots__ = (  # noqa: RUF023 (in the order of `__init__`)
         "trace", "importer", "scope", "block", "frame", "launch", "loop", "caught", "predicated",
-        "interpreting", "fusing", "x64", "fuel", "reserve", "fuel_for_imports", "module_scopes",
-        "loaded_imports", "visits", "definitions", "postponed", "try_uncalled", "differentiated",
-        "_machine", "_splits",
+        "interpreting", "fusing", "x64", "fuel_for_imports", "module_scopes", "loaded_imports",
+        "visits", "definitions", "postponed", "try_uncalled", "differentiated", "_machine",
+        "_splits",
     )  # fmt: skip
     # Whether to evaluate even the code that can lead to no finding.
     tries_all = False
@@ -99,9 +95,6 @@ class Evaluator(Paths):
         self.interpreting = False
         self.fusing = False
         self.x64: Value = False
-        self.fuel = 0
-        # Set aside while host code of another file runs on its ration.
-        self.reserve = 0
         self.fuel_for_imports = max(FUEL_FOR_IMPORTS, len(module.source.text) // 4)
         self.module_scopes: dict[Module, Scope] = {}
         self.loaded_imports: dict[ProjectImport, Value] = {}
@@ -115,6 +108,7 @@ class Evaluator(Paths):
         self._splits = 0
 
     def evaluate(self, node: ast.AST) -> Value:
+        self.steps_left -= 1
         return NODES[type(node)](self, node)
 
     def run(self, statements: Sequence[ast.stmt]) -> Value:
@@ -166,21 +160,6 @@ class Evaluator(Paths):
         while isinstance(value, Choice) and (value.then is None or value.otherwise is None):
             value = self.narrow(value.otherwise if value.then is None else value.then)
         return self.split(value, use)
-
-    def spend(self, steps: int) -> None:
-        self.fuel -= steps
-        if self.fuel < 0:
-            raise OutOfFuel
-
-    @contextmanager
-    def rationed(self, steps: int | None) -> Iterator[None]:
-        """Limits the work done within; None lifts the limits that are in force."""
-        held = -self.reserve if steps is None else max(self.fuel - steps, 0)
-        self.fuel, self.reserve = self.fuel - held, self.reserve + held
-        try:
-            yield
-        finally:
-            self.fuel, self.reserve = self.fuel + held, self.reserve - held
 
     def site(self, node: ast.AST) -> Site:
         return _named_tuple(Site, (self.block, node))
@@ -257,4 +236,7 @@ class Evaluator(Paths):
             result.source, result.site = operation, site
         if not on_host:
             self.trace.operations.append(operation)
+            self.steps_left -= STEPS_PER_RECORD
+            if self.steps_left < 0:
+                self.spend(0)
         return result

@@ -1,42 +1,45 @@
-"""Bounds one file's work by what it really costs, and says whether a bound was reached."""
+"""Bounds the work on one file, and says whether a bound was reached."""
 
-import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from pallas_ls.analysis.evaluator import NODES, Evaluator, Importer, OutOfFuel
-from pallas_ls.analysis.terms import Value
-from pallas_ls.source.syntax import Module
+from pallas_ls.analysis.paths import Paths
 
 MOST_STEPS = 1_500_000
 # An expression is one step. What it leaves in the trace costs more, as every rule reads that.
-_STEPS_PER_RECORD = 15
-_STEPS_PER_CHECK = 256
+STEPS_PER_RECORD = 15
 
 
-class MeteredEvaluator(Evaluator):
-    """Fuel counts statements, and one statement can be as long as a file."""
+class OutOfFuel(Exception):
+    """A bound on work is reached."""
 
-    def __init__(self, module: Module, importer: Importer | None) -> None:
-        super().__init__(module, importer)
+
+class Metered(Paths):
+    """Fuel counts statements. One can be as long as a file, so steps count what they cost."""
+
+    __slots__ = ("_reserve", "fuel", "ran_out", "steps_left")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fuel, self.steps_left = 0, MOST_STEPS
         self.ran_out = False
-        self._steps = self._next_check = 0
+        # Set aside while some code runs on its ration.
+        self._reserve = 0
 
-    def evaluate(self, node: ast.AST) -> Value:
-        self._steps += 1
-        if self._steps > self._next_check:
-            self._check_steps()
-        return NODES[type(node)](self, node)
-
-    def spend(self, steps: int) -> None:
-        # A ration for host code runs out in real kernels too, but a function's whole fuel does not.
-        self.ran_out |= steps > self.fuel + self.reserve
-        self._steps += 1
-        if self._steps > self._next_check:
-            self._check_steps()
-        super().spend(steps)
-
-    def _check_steps(self) -> None:
-        records = len(self.trace.operations) + len(self.trace.api_uses)
-        if self._steps + records * _STEPS_PER_RECORD > MOST_STEPS:
-            self.ran_out = True
+    def spend(self, fuel: int) -> None:
+        self.fuel -= fuel
+        self.steps_left -= 1
+        if self.fuel < 0 or self.steps_left < 0:
+            # A ration runs out in real kernels too, but a function's whole fuel does not.
+            self.ran_out |= self.steps_left < 0 or self.fuel + self._reserve < 0
             raise OutOfFuel
-        self._next_check = self._steps + _STEPS_PER_CHECK
+
+    @contextmanager
+    def rationed(self, fuel: int | None) -> Iterator[None]:
+        """Limits the work done within; None lifts the limits that are in force."""
+        held = -self._reserve if fuel is None else max(self.fuel - fuel, 0)
+        self.fuel, self._reserve = self.fuel - held, self._reserve + held
+        try:
+            yield
+        finally:
+            self.fuel, self._reserve = self.fuel + held, self._reserve - held

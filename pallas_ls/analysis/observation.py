@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pallas_ls.analysis.evaluator import Importer
-from pallas_ls.analysis.metering import MeteredEvaluator
-from pallas_ls.analysis.program import evaluate
+from pallas_ls.analysis.evaluator import Evaluator, Importer
+from pallas_ls.analysis.program import evaluate_with
 from pallas_ls.analysis.terms import MISSING, Term, Value, leaves
 from pallas_ls.analysis.trace import Context, Trace
 from pallas_ls.analysis.values import Array, Buffer, Made, Ref
@@ -34,7 +33,7 @@ def observe(
     module: Module, importer: Importer | None = None, pause: Callable[[], None] = lambda: None
 ) -> Observation:
     observer = _Observer(module, importer)
-    evaluate(module, importer, lambda *_: observer, pause)
+    evaluate_with(observer, pause)
     return observer.observation
 
 
@@ -44,7 +43,7 @@ def parameters_of(function: ast.FunctionDef | ast.Lambda) -> list[ast.arg]:
     return [parameter for parameter in written if parameter]
 
 
-class _Observer(MeteredEvaluator):
+class _Observer(Evaluator):
     tries_all = True
 
     def __init__(self, module: Module, importer: Importer | None) -> None:

@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cached_property, partial
 
 from pallas_ls.analysis import models, python  # noqa: F401 (they fill the evaluator's tables)
-from pallas_ls.analysis.evaluator import Evaluator, Importer, OutOfFuel
-from pallas_ls.analysis.metering import MeteredEvaluator
+from pallas_ls.analysis.evaluator import Evaluator, Importer
+from pallas_ls.analysis.metering import OutOfFuel
 from pallas_ls.analysis.python.imports import module_scope
 from pallas_ls.analysis.relevance import may_use_pallas, words_of
 from pallas_ls.analysis.signatures import example_call, symbolic_call
@@ -20,7 +20,7 @@ from pallas_ls.analysis.values import Function, Native
 from pallas_ls.source.directives import examples_above
 from pallas_ls.source.syntax import Module
 
-__all__ = ["Importer", "evaluate"]
+__all__ = ["Importer", "evaluate", "evaluate_with"]
 logger = logging.getLogger(__name__)
 
 # In statements and loop passes.
@@ -31,21 +31,22 @@ HOST_FUEL_PER_ENTRY = 5000  # Of the first, what may be spent outside kernels.
 
 
 def evaluate(
-    module: Module,
-    importer: Importer | None = None,
-    evaluator: Callable[[Module, Importer | None], Evaluator] = MeteredEvaluator,
-    pause: Callable[[], None] = lambda: None,
+    module: Module, importer: Importer | None = None, pause: Callable[[], None] = lambda: None
 ) -> Trace:
     """`pause` is called before each function is tried, and may raise."""
-    return on_deep_stack(_Program(module, evaluator(module, importer), pause).run)
+    return evaluate_with(Evaluator(module, importer), pause)
+
+
+def evaluate_with(ev: Evaluator, pause: Callable[[], None] = lambda: None) -> Trace:
+    return on_deep_stack(_Program(ev, pause).run)
 
 
 class _Program:
-    def __init__(self, module: Module, ev: Evaluator, pause: Callable[[], None]) -> None:
+    def __init__(self, ev: Evaluator, pause: Callable[[], None]) -> None:
         self.ev, self.pause = ev, pause
         self.ev.try_uncalled = self._try_uncalled
-        self.module = module
-        self.fuel = FUEL_PER_MODULE + len(module.source.text) // CHARACTERS_PER_FUEL
+        self.module = ev.trace.module
+        self.fuel = FUEL_PER_MODULE + len(self.module.source.text) // CHARACTERS_PER_FUEL
 
     @cached_property
     def mentions(self) -> Counter[str]:
@@ -66,7 +67,7 @@ class _Program:
             if self._is_worth_entering(function):
                 self._attempt(partial(self._enter, function, self._rests_on(function)))
         self._finish_postponed()
-        ev.trace.cut_short = self.fuel < 0
+        ev.trace.cut_short = self.fuel < 0 or ev.ran_out
         return ev.trace
 
     def _is_worth_entering(self, function: Function) -> bool:

@@ -152,5 +152,5 @@ class Trace:
     fusion_walks: list[FusionWalk] = field(default_factory=list)
     # The Pallas modules that each evaluated file imports, by short name.
     imports: dict[Module, set[str]] = field(default_factory=dict)
-    # The bound on the whole file's work ran out, so some functions were not tried to their end.
+    # A bound on work was reached, so some functions were not tried to their end.
     cut_short: bool = False

@@ -4,9 +4,8 @@ import ast
 import re
 from typing import NamedTuple
 
-from pallas_ls.analysis.evaluator import Visits
-from pallas_ls.analysis.metering import MeteredEvaluator
-from pallas_ls.analysis.program import evaluate
+from pallas_ls.analysis.evaluator import Evaluator, Visits
+from pallas_ls.analysis.program import evaluate_with
 from pallas_ls.ide.example_arguments import example_arguments
 from pallas_ls.rules.framework.caching import once_for_each
 from pallas_ls.source.directives import examples_above
@@ -96,8 +95,8 @@ class _Evaluated(NamedTuple):
 
 @once_for_each
 def _evaluated(module: Module) -> _Evaluated:
-    ev = MeteredEvaluator(module, None)
-    launches = evaluate(module, evaluator=lambda *_: ev).launches
+    ev = Evaluator(module, None)
+    launches = evaluate_with(ev).launches
     return _Evaluated(
         {site.span for one in launches for site in (one.site, one.run.site)}, ev.visits
     )

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from pallas_ls.analysis.metering import MeteredEvaluator
 from pallas_ls.analysis.program import evaluate
 from pallas_ls.rules.finding import Finding
 from pallas_ls.rules.registry import run_rules
@@ -76,11 +75,8 @@ class Workspace:
             return imported
 
         try:
-            evaluator = MeteredEvaluator(module, import_module)
-            trace = evaluate(module, import_module, lambda *_: evaluator, pause)
-            excess = module.excess or (
-                TOO_MUCH_WORK if trace.cut_short or evaluator.ran_out else ""
-            )
+            trace = evaluate(module, import_module, pause)
+            excess = module.excess or (TOO_MUCH_WORK if trace.cut_short else "")
             problems += [overrun_of(module, excess)] if excess else []
             problems += overruns_of_imports(imports, self._uses_pallas)
             anywhere = replace(settings, targets=(*TPUS, *GPUS))

@@ -7,8 +7,9 @@ from functools import partial
 from pallas_ls.analysis.arguments import Call, Mismatch, bind
 from pallas_ls.analysis.conversions import array_dtype, as_array
 from pallas_ls.analysis.dtypes import DType
-from pallas_ls.analysis.evaluator import CALLERS, NODES, Evaluator, OutOfFuel, handles
+from pallas_ls.analysis.evaluator import CALLERS, NODES, Evaluator, handles
 from pallas_ls.analysis.library import MODELS
+from pallas_ls.analysis.metering import OutOfFuel
 from pallas_ls.analysis.paths import Raised
 from pallas_ls.analysis.python.displays import elements
 from pallas_ls.analysis.python.escapes import escape

@@ -3,8 +3,9 @@
 import ast
 import sys
 
-from pallas_ls.analysis.evaluator import ATTRIBUTES, NODES, Evaluator, OutOfFuel, handles
+from pallas_ls.analysis.evaluator import ATTRIBUTES, NODES, Evaluator, handles
 from pallas_ls.analysis.library import MODELS
+from pallas_ls.analysis.metering import OutOfFuel
 from pallas_ls.analysis.paths import Raised
 from pallas_ls.analysis.terms import MISSING, Symbol, Value, unknown
 from pallas_ls.analysis.trace import ApiUse

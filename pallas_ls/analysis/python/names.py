@@ -5,6 +5,7 @@ import builtins
 
 from pallas_ls.analysis.dtypes import DType
 from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
+from pallas_ls.analysis.metering import STEPS_PER_RECORD
 from pallas_ls.analysis.python.imports import from_star_imports, load_import
 from pallas_ls.analysis.terms import MISSING, TERMS, Value, unknown
 from pallas_ls.analysis.trace import ApiUse
@@ -42,6 +43,7 @@ def _undefined(ev: Evaluator, top: Scope, node: ast.Name) -> Value:
 def note_use(ev: Evaluator, use: ApiUse) -> None:
     """Keeps a use of a Pallas name, which inside a kernel also tells its back end."""
     ev.trace.api_uses.append(use)
+    ev.steps_left -= STEPS_PER_RECORD
     if ev.launch:
         ev.launch.backends.add(use.api.name.partition(".")[0])
 
