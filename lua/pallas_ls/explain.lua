@@ -10,7 +10,9 @@ local function text_of_range(first, last)
   local from, to = vim.fn.getpos("'<"), vim.fn.getpos("'>")
   -- A range holds only lines, but a selection may be one name within a line.
   local is_selection = from[2] == first and to[2] == last and vim.fn.visualmode() == 'v'
-  return table.concat(is_selection and vim.fn.getregion(from, to) or vim.fn.getline(first, last), '\n')
+  -- The marks of an old selection may lie past the end of a line that was edited since.
+  local fits, selected = pcall(vim.fn.getregion, from, to)
+  return table.concat(is_selection and fits and selected or vim.fn.getline(first, last), '\n')
 end
 
 local function finding_at_cursor()
@@ -43,6 +45,10 @@ local function query_of(call)
 end
 
 local function new_buffer()
+  -- A restored session brings the name back, on an empty buffer.
+  if vim.fn.bufexists(WINDOW_NAME) == 1 then
+    vim.api.nvim_buf_delete(vim.fn.bufnr(WINDOW_NAME), { force = true })
+  end
   local buffer = vim.api.nvim_create_buf(false, true)
   vim.api.nvim_buf_set_name(buffer, WINDOW_NAME)
   vim.bo[buffer].modeline = false -- The text can quote a log.

@@ -9,15 +9,17 @@ return function(drive)
     vim.api.nvim_win_set_cursor(0, { finding.lnum + 1, finding.col })
   end
 
+  local function is_explaining()
+    return vim.fn.bufname() == 'pallas-ls://explanation'
+  end
+
   local function explanation(command)
     vim.cmd(command)
-    await('the explanation', function()
-      return vim.fn.bufname() == 'pallas-ls://explanation'
-    end)
+    await('the explanation', is_explaining)
     assert(vim.bo.filetype == '' and not vim.bo.modifiable)
     local text = drive.text()
     vim.cmd.normal('q')
-    assert(vim.fn.bufname() ~= 'pallas-ls://explanation', 'q left it open')
+    assert(not is_explaining(), 'q left it open')
     return text
   end
 
@@ -115,6 +117,26 @@ return function(drive)
     assert(vim.startswith(explanation('PallasExplain'), 'block-shape'))
     go_to(found)
     assert(vim.startswith(explanation('PallasExplain'), 'store-dtype'))
+  end
+
+  function S.explain_a_line_that_was_once_selected()
+    vim.fn.setline(1, 'a long line that ends in a word')
+    vim.cmd.normal({ '$vb\27', bang = true })
+    vim.fn.setline(1, 'block-shape')
+    assert(vim.startswith(explanation('%PallasExplain'), 'block-shape'))
+  end
+
+  function S.save_a_session_with_an_explanation()
+    vim.cmd('edit kernel.py | PallasExplain store-dtype')
+    await('the explanation', is_explaining)
+    vim.cmd.mksession()
+  end
+
+  function S.explain_in_that_session()
+    vim.cmd.source('Session.vim')
+    assert(is_explaining(), 'the session has no explanation')
+    vim.cmd.wincmd('t')
+    assert(vim.startswith(explanation('PallasExplain block-shape'), 'block-shape'))
   end
 
   function S.fix_all()

@@ -158,6 +158,15 @@ def test_explain_takes_a_terminal_a_selection_the_clipboard_or_a_finding(neovim)
     neovim(PLUGIN + CLIPBOARD, "explain_from_each_place")
 
 
+def test_explain_takes_a_line_that_has_shrunk_since_it_was_selected(neovim):
+    neovim(PLUGIN, "explain_a_line_that_was_once_selected")
+
+
+def test_explain_works_in_a_restored_session(neovim):
+    neovim(PLUGIN, "save_a_session_with_an_explanation")
+    neovim(PLUGIN, "explain_in_that_session")
+
+
 def test_fix_all_applies_only_safe_fixes(neovim):
     neovim(PLUGIN, "fix_all")
 
