@@ -5,6 +5,7 @@ local server = require('pallas_ls.server')
 local M = {}
 
 local NONE = 'none'
+local FAMILIES = { 'tpu', 'gpu' }
 
 local function with_target(settings, target)
   return vim.tbl_deep_extend('force', settings or {}, { pallasLs = { target = target } })
@@ -39,6 +40,31 @@ function M.describe(status)
   return ('Target %s, from %s. %s'):format(table.concat(status.targets, ', '), origin(status), jax)
 end
 
+local function known_names(status, with_aliases)
+  local names = {}
+  for _, target in ipairs(status.knownTargets) do
+    table.insert(names, target.name)
+    vim.list_extend(names, with_aliases and target.aliases or {})
+  end
+  return vim.list_extend(names, FAMILIES)
+end
+
+--- As the server compares names.
+local function squeeze(name)
+  return (name:lower():gsub('^nvidia', ''):gsub('[%s_-]', ''))
+end
+
+--- Where a directive or the project overrides the choice, the status does not show a refusal.
+local function is_refused(choice, status)
+  if status.targetSource == 'editor' then
+    return false
+  end
+  local known = vim.tbl_map(squeeze, known_names(status, true))
+  return vim.iter(vim.split(choice, ',')):any(function(name)
+    return not vim.list_contains(known, squeeze(name))
+  end)
+end
+
 ---@param arguments string
 function M.command(arguments)
   local client, problem = server.any()
@@ -55,8 +81,8 @@ function M.command(arguments)
   local status, failure = server.status(client, vim.api.nvim_get_current_buf())
   if not status then
     say.warn(failure)
-  elseif is_choice and #status.targets == 0 then
-    -- The server refused it, and names the nearest valid one.
+  elseif is_choice and is_refused(wanted, status) then
+    -- The server names the nearest valid one.
     set(vim.deep_equal(before, {}) and '' or before)
     say.warn(('Kept the target as it was: `%s` is unknown.'):format(wanted))
   elseif wanted ~= '' and #status.targets > 0 and status.targetSource ~= 'editor' then
@@ -73,13 +99,9 @@ function M.complete(typed)
   if not status then
     return {}
   end
-  local names = {}
-  for _, target in ipairs(status.knownTargets) do
-    table.insert(names, target.name)
-    -- The everyday names would swamp the full list.
-    vim.list_extend(names, typed ~= '' and target.aliases or {})
-  end
-  vim.list_extend(names, { 'tpu', 'gpu', NONE })
+  -- The everyday names would swamp the full list.
+  local names = known_names(status, typed ~= '')
+  table.insert(names, NONE)
   return vim.tbl_filter(function(name)
     return vim.startswith(name:lower(), typed:lower()) and not name:find(' ')
   end, names)

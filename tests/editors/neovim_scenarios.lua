@@ -87,7 +87,9 @@ return function(drive)
     vim.fn.append(0, '# pallas-ls: target=v5p')
     says('PallasTarget v4', 'overridden here by a directive in this file: tpu-v5p')
     vim.cmd('edit! pinned/int8.py')
+    says('PallasTarget NVIDIA-H100 tpu', 'pyproject.toml: tpu-7x')
     says('PallasTarget v4', 'pyproject.toml: tpu-7x')
+    says('PallasTarget v5e v9', 'Kept the target')
 
     -- Another project gets a server of its own, which starts with the choice.
     vim.cmd.edit('other/int8.py')
