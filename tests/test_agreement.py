@@ -1,10 +1,10 @@
-"""JAX stays out of the test process, so the tool runs in a child."""
+"""A slice of `python -m tools.agreement`, which holds what hover shows against real JAX."""
 
 import re
 import subprocess
 import sys
 
-from tests.support.compiler import ROOT
+from tests.support.projects import ROOT
 
 # The shown answers are those of another program, in which `tile` has another shape or dtype.
 MISLED = """

@@ -1,37 +1,22 @@
-import importlib
 import json
 import re
 import sys
 import tomllib
-import warnings
 
 import pytest
 
 from pallas_ls.index import api_versions as api
-from pallas_ls.index.api_paths import PALLAS_MODULES, short_name
+from pallas_ls.index.api_paths import short_name
 from pallas_ls.index.api_versions import State, Status
 from pallas_ls.index.location import data_folder
 from pallas_ls.settings import NEWEST_JAX
+from tests.support.api import full_path, installed
 from tools import generate_api
 
 PL = "jax.experimental.pallas"
 TPU, GPU = f"{PL}.tpu", f"{PL}.mosaic_gpu"
 TABLE = json.loads((data_folder() / "generated" / "api.json").read_bytes())
 REPLACEMENTS = tomllib.loads((data_folder() / "replacements.toml").read_text("utf-8"))
-
-
-def full_path(name):
-    module, dot, rest = name.partition(".")
-    return PALLAS_MODULES[module][0] + dot + rest
-
-
-def installed(name):
-    module, *attributes = name.split(".")
-    value = importlib.import_module(PALLAS_MODULES[module][0])
-    with warnings.catch_warnings(action="ignore"):
-        for attribute in attributes:
-            value = getattr(value, attribute)
-    return value
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,13 @@ The lines that count as a catch are model-labelled.
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 
+from tests.support.projects import CASES
 from tests.support.rules import report
 
-CASES = sorted((Path(__file__).parent / "cases").glob("*.json"))
+LABELS = sorted(CASES.glob("*.json"))
 # Triton and a few deprecated names exist only under the older path.
 _ONLY_EXPERIMENTAL = re.compile(r"triton|core_map|pl\.reciprocal|DeviceIdType")
 
@@ -33,7 +33,7 @@ def found(text, *targets):
 
 
 @pytest.mark.parametrize("imports", [str, under_new_path])
-@pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", LABELS, ids=lambda path: path.stem)
 def test_the_fault_is_caught_and_its_twin_has_no_error(path, imports):
     case = json.loads(path.read_text())
     faulty, twin = (
@@ -45,7 +45,7 @@ def test_the_fault_is_caught_and_its_twin_has_no_error(path, imports):
     assert caught - {code for _, code, _ in twin}
 
 
-@pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", LABELS, ids=lambda path: path.stem)
 def test_with_no_target_a_twin_gets_no_back_end_finding(path):
     everywhere = {"store-dtype", "operand-dtype", "carry-dtype", "narrow-accumulator"}
     twin = found(path.with_suffix(".ok.py").read_text())

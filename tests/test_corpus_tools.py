@@ -4,10 +4,10 @@ import ast
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
+from tests.support.projects import ROOT
 from tools.corpus import checking, findings, pool, projects, slips
 from tools.corpus.checking import Found
 from tools.corpus.findings import Review
@@ -103,8 +103,7 @@ def test_doubtful_syntax_is_no_site(text):
 
 def test_sites_are_found_and_drawn_without_the_analysis():
     script = "import sys, tools.corpus.pool; print(*sys.modules)"
-    root = Path(__file__).parents[1]
-    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=root, text=True).split()
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
     assert [name for name in loaded if name.startswith("pallas_ls.")] == ["pallas_ls.settings"]
 
 

@@ -13,7 +13,7 @@ from pallas_ls.cli import explain as command
 from pallas_ls.index.notes import note_for
 from pallas_ls.index.records import all_records, load_record
 from pallas_ls.index.search import Basis, search
-from tests.support.compiler import ROOT
+from tests.support.projects import ROOT
 
 SWAP = "ValueError: Invalid dtype for `swap`. Ref dtype: float16. Value dtype: int32. "
 TRANSFORMS = "NotImplementedError: Transforms are not yet implemented for warpgroup semantics"

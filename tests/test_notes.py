@@ -1,7 +1,6 @@
 import importlib
 import inspect
 import re
-import warnings
 
 import pytest
 
@@ -10,10 +9,9 @@ from pallas_ls.index.api_paths import PALLAS_MODULES
 from pallas_ls.index.location import data_folder
 from pallas_ls.index.notes import all_notes, keyword_note, note_for
 from pallas_ls.settings import NEWEST_JAX
+from tests.support.api import MODULES, full_path, installed
 from tests.support.compiler import judge
 
-MODULES = {short: paths[0] for short, paths in PALLAS_MODULES.items()}
-MODULES["mgpu"] = "jax.experimental.mosaic.gpu"
 EXAMPLES = sorted((data_folder() / "notes" / "examples").glob("*.py"))
 COPIED_RUN = 7  # Words in a row.
 
@@ -38,20 +36,6 @@ LAUNCH_AND_SPEC_CALLS = [
     *("pltpu.emit_pipeline_with_async_prefetch", "plgpu.emit_pipeline"),
     "plgpu.emit_pipeline_warp_specialized",
 ]
-
-
-def full_path(name):
-    module, dot, rest = name.partition(".")
-    return MODULES[module] + dot + rest
-
-
-def installed(name):
-    module, *attributes = name.split(".")
-    value = importlib.import_module(MODULES[module])
-    with warnings.catch_warnings(action="ignore"):
-        for attribute in attributes:
-            value = getattr(value, attribute)
-    return value
 
 
 def public_names():

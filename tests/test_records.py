@@ -23,7 +23,9 @@ from pallas_ls.rules.registry import run_rules
 from pallas_ls.settings import GPUS, NEWEST_JAX, Settings
 from pallas_ls.source.edits import apply_edits
 from pallas_ls.source.parsing import parse_module
-from tests.support.compiler import ROOT, Compiler, interpret, judge
+from tests.support.api import MODULES
+from tests.support.compiler import Compiler, interpret, judge
+from tests.support.projects import ROOT
 
 
 def each(condition=lambda record: True):
@@ -111,18 +113,7 @@ def test_the_record_is_well_formed(record):
 
 
 def test_every_api_that_a_record_names_exists():
-    modules = {
-        "pl": "jax.experimental.pallas",
-        "pltpu": "jax.experimental.pallas.tpu",
-        "plsc": "jax.experimental.pallas.tpu_sc",
-        "plgpu": "jax.experimental.pallas.mosaic_gpu",
-        "pltriton": "jax.experimental.pallas.triton",
-        "fuser": "jax.experimental.pallas.fuser",
-        "mgpu": "jax.experimental.mosaic.gpu",
-        "jnp": "jax.numpy",
-        "lax": "jax.lax",
-        "jax": "jax",
-    }
+    modules = MODULES | {"jnp": "jax.numpy", "lax": "jax.lax", "jax": "jax"}
     imports = [f"import {path} as {alias}" for alias, path in modules.items()]
     names = sorted({api for record in all_records() for api in record.apis})
     verdict = judge("\n".join([*imports, *names, "def main(): pass"]), "sm_90")

@@ -4,7 +4,6 @@ import json
 import random
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -22,8 +21,8 @@ from pallas_ls.index.support import (
     verdict,
 )
 from pallas_ls.settings import NEWEST_JAX, TPUS
+from tests.support.projects import ROOT
 
-ROOT = Path(__file__).parents[1]
 V4, V5E, V6E = (Platform(Backend.TPU, f"tpu-{name}") for name in ("v4", "v5e", "v6e"))
 A100, H100 = (Platform(Backend.TRITON, target) for target in ("sm_80", "sm_90"))
 WARPGROUP = Platform(Backend.MOSAIC_GPU, "sm_90", "warpgroup")

@@ -24,3 +24,9 @@ def old_jax():
         install = ["pip", "install", "--python", folder, f"{jax}==0.10.2", "absl-py"]
         subprocess.run([uv, "-q", *install], check=True)
     return folder / "bin" / "python"
+
+
+@pytest.fixture(params=["new", "old"])
+def python(request):
+    """The interpreter of the installed JAX, then that of the old one."""
+    return request.getfixturevalue("old_jax") if request.param == "old" else sys.executable

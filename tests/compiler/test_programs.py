@@ -4,12 +4,11 @@ A line that ends in `# proved` must get a proof, and one that ends in a code mus
 """
 
 import re
-import sys
 
 import pytest
 
 from tests.support.compiler import HAS_LIBTPU
-from tests.support.compiling import compile_file
+from tests.support.compiling import ONLY_THE_COMPILER, compile_file
 
 HEADER = """\
 import jax
@@ -45,12 +44,6 @@ def double(x, **options):
     return pl.pallas_call(double_kernel, like(x), **options)(x)  # proved
 
 """
-ONLY_THE_COMPILER = ("--select", "compile-error,compile-incomplete")
-
-
-@pytest.fixture(params=["new", "old"])
-def python(request):
-    return request.getfixturevalue("old_jax") if request.param == "old" else sys.executable
 
 
 def check(path, text, *flags, python=None):

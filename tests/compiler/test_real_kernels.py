@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from tests.support.compiler import HAS_LIBTPU
-from tests.support.compiling import compile_file
+from tests.support.compiling import ONLY_THE_COMPILER, compile_file
 from tools.corpus.projects import PROJECTS, checked_files
 
 JAX, TOKAMAX = PROJECTS[:2]
@@ -106,7 +106,7 @@ def check(kernel, text, folder):
     path = folder / kernel.file.removeprefix(f"{JAX_OPS}/")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")
-    return compile_file(path, "--select", "compile-error,compile-incomplete")
+    return compile_file(path, *ONLY_THE_COMPILER)
 
 
 def row_of(pattern, text):

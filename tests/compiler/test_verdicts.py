@@ -11,9 +11,8 @@ from pallas_ls.compiler.following import after_edit
 from pallas_ls.rules.finding import Finding, Severity
 from pallas_ls.source.text import SourceText, Span
 from tests.support.compiling import COMMAND, HEADER, HIDDEN_FAULT, HIDDEN_ROW, SOUND, compile_file
-from tests.support.projects import ROOT, write
+from tests.support.projects import CASES, write
 
-CASES = ROOT / "tests" / "cases"
 RULES_OFF = ("--select", "compile-error")
 TILED = f"""{HEADER}
 def kernel(x_ref, o_ref, *, square):
@@ -39,11 +38,6 @@ def apply(x, rows, square=False):
 
 def row_of(text, words):
     return text[: text.index(words)].count("\n") + 1
-
-
-@pytest.fixture(params=["0.12.1", "0.10.2"])
-def python(request):
-    return sys.executable if request.param == "0.12.1" else request.getfixturevalue("old_jax")
 
 
 def test_each_kind_of_failure_lands_on_its_line(tmp_path, python):

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.gpu_kernels import marked, mosaic, smem
-from tests.support.rules import check, confirm
+from tests.support.gpu_kernels import mosaic, smem
+from tests.support.rules import check, confirm, marked
 
 
 @pytest.mark.parametrize("semantics", ["Warpgroup", "Lane"])

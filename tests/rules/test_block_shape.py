@@ -1,7 +1,6 @@
 import pytest
 
-from tests.support.rules import check, confirm
-from tests.support.tpu import flagged
+from tests.support.rules import check, confirm, flagged
 
 
 def launch(array, block, fails, dtype="float32", space="None"):

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.rules import confirm, repairs
-from tests.support.tpu import flagged, kernel
+from tests.support.rules import confirm, flagged, repairs
+from tests.support.tpu import kernel
 
 
 def masked(mask, fails):

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.gpu_kernels import marked, triton
-from tests.support.rules import check, confirm, fixed, repairs
+from tests.support.gpu_kernels import triton
+from tests.support.rules import check, confirm, fixed, marked, repairs
 
 LOAD = "x, v = x_ref[...], x_ref[0, :]\n"
 

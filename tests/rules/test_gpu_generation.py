@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.gpu_kernels import marked, mosaic, smem, tcgen05
-from tests.support.rules import check, confirm
+from tests.support.gpu_kernels import mosaic, smem, tcgen05
+from tests.support.rules import check, confirm, marked
 
 
 def test_tcgen05_before_blackwell():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.rules import check, confirm, fixed, program, repairs, report
+from tests.support.rules import check, confirm, fixed, marked, program, repairs, report
 
 HEAD = """
 SHAPE = jax.ShapeDtypeStruct((32, 128), jnp.float32)
@@ -16,7 +16,7 @@ TPU, GPU = "tpu-v5e", "sm_90"
 
 
 def main(call, code=None, top=""):
-    return f"{HEAD}{top}\ndef main(): return {call}{f'  # error: {code}' if code else ''}\n"
+    return f"{HEAD}{top}\ndef main(): return {call}{marked(code, bool(code))}\n"
 
 
 def launch(options, code=None, operands="ones()", kernel="copy", out="SHAPE", top=""):

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.gpu_kernels import marked, smem, tcgen05, wgmma
-from tests.support.rules import check, confirm, fixed, program, repairs
+from tests.support.gpu_kernels import smem, tcgen05, wgmma
+from tests.support.rules import check, confirm, fixed, marked, program, repairs
 
 ERROR = marked("mma-dtype")
 PIPELINED = """

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.gpu_kernels import marked, smem, tcgen05, wgmma
-from tests.support.rules import check, confirm, repairs
+from tests.support.gpu_kernels import smem, tcgen05, wgmma
+from tests.support.rules import check, confirm, marked, repairs
 
 ERROR = marked("mma-operand")
 WIDE, NARROW = smem((64, 64), tile=(8, 64), swizzle=128), smem((64, 64), tile=(8, 32), swizzle=64)

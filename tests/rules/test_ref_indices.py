@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.rules import check, confirm, repairs
-from tests.support.tpu import flagged, kernel
+from tests.support.rules import check, confirm, flagged, repairs
+from tests.support.tpu import kernel
 
 TARGET = "tpu-v6e"
 

@@ -6,7 +6,7 @@ import pytest
 
 from pallas_ls.rules.support.fuser_operation import MISSING_RULES
 from tests.support.compiler import judge
-from tests.support.rules import check, confirm, fixed, program, repairs
+from tests.support.rules import check, confirm, fixed, marked, program, repairs
 
 PARAMETERS = {"tpu": "pltpu.CompilerParams()", "sm": "pltriton.CompilerParams()"}
 
@@ -27,8 +27,7 @@ def main():
 
 
 def stored(expression, code=None):
-    comment = f"  # error: {code}" if code else ""
-    return f"v = {expression}{comment}\no_ref[...] = v.astype(o_ref.dtype)"
+    return f"v = {expression}{marked(code, bool(code))}\no_ref[...] = v.astype(o_ref.dtype)"
 
 
 F8, TPU, GPU = "float8_e5m2", "tpu-v6e", "sm_90"

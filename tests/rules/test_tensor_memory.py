@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.gpu_kernels import marked, mosaic
-from tests.support.rules import confirm
+from tests.support.gpu_kernels import mosaic
+from tests.support.rules import confirm, marked
 
 
 @pytest.mark.parametrize(

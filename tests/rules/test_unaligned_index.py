@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.rules import check, confirm, repairs
-from tests.support.tpu import ANY, flagged, kernel
+from tests.support.rules import check, confirm, flagged, repairs
+from tests.support.tpu import ANY, kernel
 
 CODE = "unaligned-index"
 

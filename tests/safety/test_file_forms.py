@@ -14,7 +14,7 @@ from pallas_ls.source.edits import Edit, apply_edits, with_line_endings_of
 from pallas_ls.source.text import SourceText, Span
 from tests.support.command_line import FIX
 from tests.support.editor import editor_session
-from tests.support.projects import FAULTY, ROOT
+from tests.support.projects import CASES, FAULTY
 from tests.support.rules import fixed, report
 
 # Its fixes add an import, decorators and a keyword's row, split an import and remove a row.
@@ -103,7 +103,7 @@ def one_of_each_fix():
     """By the wording of its title: a program, and what its fixes make of it."""
     sources = [(ADDS_ROWS, "tpu-v6e")]
     sources += [(r.faulty, (r.rule_targets or r.targets)[0]) for r in all_records() if r.fixable]
-    for path in sorted((ROOT / "tests/cases").glob("*.json")):
+    for path in sorted(CASES.glob("*.json")):
         sources.append(
             (path.with_suffix(".py").read_text(), json.loads(path.read_text())["target"])
         )

@@ -3,9 +3,9 @@
 from lsprotocol import types
 
 from tests.support.editor import Editor, editor_session
-from tests.support.projects import FAULTY, ROOT, write
+from tests.support.projects import CASES, FAULTY, write
 
-ON_TPU = (ROOT / "tests/cases/tpu_argmax_dtype.py").read_text()
+ON_TPU = (CASES / "tpu_argmax_dtype.py").read_text()
 IMPORTER = FAULTY.replace("import jax\n", "import jax\nfrom config import OUT\n", 1).replace(
     "jnp.int32", "OUT"
 )

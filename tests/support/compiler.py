@@ -1,7 +1,7 @@
 """Asks real JAX about program text: `judge(text, "tpu-v5e")` and `interpret(text)`.
 
 A program defines `main()`, as for tools/judge.py. One worker process serves every call, so that
-JAX and libtpu start once, and the test process imports neither.
+JAX and libtpu start once, and a crash of the compiler ends no test run.
 """
 
 import atexit
@@ -11,11 +11,11 @@ import platform
 import subprocess
 import sys
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from tests.support.projects import ROOT
+
 HAS_LIBTPU = (sys.platform, platform.machine()) == ("linux", "x86_64")
 
 

@@ -7,6 +7,7 @@ import time
 from typing import NamedTuple
 
 COMMAND = [sys.executable, "-m", "pallas_ls", "check", "--compile"]
+ONLY_THE_COMPILER = ("--select", "compile-error,compile-incomplete")
 
 HEADER = """\
 import jax

@@ -50,10 +50,6 @@ def smem(shape, dtype="float16", tile=None, swizzle=None):
     return f"plgpu.SMEM({shape}, jnp.{dtype}{transforms})"
 
 
-def marked(code, fails=True):
-    return f"  # error: {code}" if fails else ""
-
-
 def wgmma(m=64, k=64, n=64, dtype="float16", call="acc, a, b", mark="", **overrides):
     """B is declared as (N, K) if the call transposes it."""
     total = "int32" if "int" in dtype else "float32"

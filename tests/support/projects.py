@@ -3,6 +3,7 @@
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+CASES = ROOT / "tests/cases"
 
 STORE = "o_ref[...] = x_ref[...].astype(jnp.float32)"
 FAULTY = f"""\

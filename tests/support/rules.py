@@ -28,6 +28,14 @@ _ALWAYS = "import jax\nimport jax.numpy as jnp\nfrom jax.experimental import pal
 _EXPECTED = re.compile(r"# (error|warning|hint): ([\w-]+)")
 
 
+def marked(code, fails=True):
+    return f"  # error: {code}" if fails else ""
+
+
+def flagged(line, code, fails=True):
+    return line + marked(code, fails)
+
+
 def program(snippet):
     """Adds the usual imports that the snippet uses, unless it imports JAX itself."""
     text = dedent(snippet).lstrip("\n")

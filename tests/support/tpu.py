@@ -22,7 +22,3 @@ def main():
         {options}
     )(jnp.arange(4), jnp.ones({x}, jnp.{dtype}))
 """
-
-
-def flagged(line, code, fails=True):
-    return f"{line}  # error: {code}" if fails else line
