@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import pytest
-from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from pallas_ls.index.location import data_folder
@@ -156,14 +155,9 @@ def test_a_pattern_that_never_ends_is_named_and_the_others_are_tried(folder):
     assert "a.json: field `messagePattern`: ran out of time" in result.stderr
 
 
-def session(folder, profile="visual-studio-code"):
+def session(folder):
     options = {"pallasLs": {"records": folder.name}}
-    return editor_session(profile, folder.parent, initialization_options=options)
-
-
-async def run_command(editor, *arguments):
-    params = types.ExecuteCommandParams("pallas-ls.explain", [*arguments])
-    return await editor.client.workspace_execute_command_async(params)
+    return editor_session("visual-studio-code", folder.parent, initialization_options=options)
 
 
 async def test_the_server_explains_as_the_command_line_does(folder):
@@ -171,13 +165,14 @@ async def test_the_server_explains_as_the_command_line_does(folder):
     save(folder, "bad.json", solutions=3)
     log = f'File "k.py", line 3\n{ERROR}'
     async with session(folder) as editor:
-        answer = await run_command(editor, log)
+        answer = await editor.execute("explain", log)
         assert answer["text"] + "\n" == explain(folder, "--records", str(folder), log).stdout
         assert (answer["matched"], answer["records"][0]["slug"]) == (True, "ring-too-short")
         assert answer["userLocations"] == [{"filename": "k.py", "row": 3, "column": None}]
-        assert not (await run_command(editor, "the printer is on fire", folder.as_uri()))["matched"]
+        unknown = await editor.execute("explain", "the printer is on fire", folder.as_uri())
+        assert not unknown["matched"]
         with pytest.raises(JsonRpcInvalidParams, match="takes the text to explain"):
-            await run_command(editor, 3)
+            await editor.execute("explain", 3)
         [warning] = editor.client.messages
         assert "bad.json: field `solutions`" in warning.message
 

@@ -7,7 +7,6 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
-from lsprotocol import types
 
 from tests.support import editor as editor_support
 from tests.support.editor import editor_session
@@ -95,7 +94,6 @@ async def test_the_server(project, command, monkeypatch, capfd):
         (diagnostic,) = await editor.open(KERNEL)
         assert "My own." in (await editor.hover("pallas_call")).value
         assert await editor.actions(diagnostic.range)
-        name = types.TextDocumentIdentifier(editor.uri)
-        editor.client.text_document_did_save(types.DidSaveTextDocumentParams(name))
+        editor.save()
         await editor.published()
     assert capfd.readouterr().err == ""

@@ -36,11 +36,6 @@ def ask(editor, request_id=None):
     return asyncio.wait_for(send(types.WORKSPACE_EXECUTE_COMMAND, params, request_id), PATIENCE)
 
 
-def save(editor):
-    saved = types.DidSaveTextDocumentParams(types.TextDocumentIdentifier(editor.uri))
-    editor.client.text_document_did_save(saved)
-
-
 async def until(condition):
     await asyncio.to_thread(wait_for, condition)
 
@@ -78,7 +73,7 @@ async def test_a_finding_follows_its_line_and_its_fix_passes(tmp_path):
         assert answer["status"] == "passed"
         assert "compiled for tpu-v6e, using 8 KiB of 32 MiB of VMEM" in answer["message"]
         assert answer["message"] in editor.client.messages[-1].message
-        lenses = types.CodeLensParams(types.TextDocumentIdentifier(editor.uri))
+        lenses = types.CodeLensParams(editor.document)
 
         async def proofs():
             found = await editor.client.text_document_code_lens_async(lenses)
@@ -90,8 +85,7 @@ async def test_a_finding_follows_its_line_and_its_fix_passes(tmp_path):
 
         await ask(editor)
         assert len(await proofs()) == 1
-        event = types.FileEvent(sizes.as_uri(), types.FileChangeType.Changed)
-        editor.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
+        editor.changed_on_disk(sizes)
         assert await proofs() == []
 
 
@@ -109,10 +103,10 @@ async def test_a_rule_and_the_compiler_give_one_finding(tmp_path):
 async def test_a_new_save_ends_the_running_job_and_hover_goes_on(tmp_path):
     async with session(tmp_path, onSave=True) as editor:
         await editor.open(WAITING + HIDDEN_FAULT)
-        save(editor)
+        editor.save()
         first = await worker_of(tmp_path)
         assert "pallas_call" in (await editor.hover("pallas_call")).value
-        save(editor)
+        editor.save()
         second = await worker_of(tmp_path)
         await until(lambda: is_gone(first))
         assert not is_gone(second)
@@ -143,8 +137,7 @@ async def test_a_job_that_is_cancelled_or_late_gives_no_finding(tmp_path, how):
         elif how == "edit":
             await editor.replace("(8, 128)", "(16, 128)")
         else:
-            name = types.TextDocumentIdentifier(editor.uri)
-            editor.client.text_document_did_close(types.DidCloseTextDocumentParams(name))
+            editor.close()
         assert (await asked)["status"] == "cancelled"
         assert is_gone(worker)
         assert shown(editor) == []
@@ -154,7 +147,7 @@ async def test_saving_runs_nothing_unless_the_user_said_so(tmp_path):
     for settings in ({}, {"onSave": True, "allowed": False}):
         async with session(tmp_path, **settings) as editor:
             await editor.open(MARKING + SOUND)
-            save(editor)
+            editor.save()
             await editor.hover("pallas_call")
             assert editor.client.progress_reports == {}
             if settings:
@@ -167,7 +160,7 @@ async def test_saving_an_excluded_file_does_not_run_it(tmp_path):
     async with session(tmp_path, onSave=True, python="/no/such/python") as editor:
         for folder in ("old", "new"):
             await editor.open(SOUND, (tmp_path / folder / f"{folder}.py").as_uri())
-            save(editor)
+            editor.save()
         await until(lambda: editor.client.log_messages)
         begun = [reports[0].title for reports in editor.client.progress_reports.values()]
         assert begun == ["Compiling new.py"]
@@ -188,7 +181,7 @@ async def test_a_missing_interpreter_is_told_once_however_often_one_saves(tmp_pa
     async with session(tmp_path, onSave=True, python="/no/such/python") as editor:
         await editor.open(SOUND)
         for saves in (1, 2):
-            save(editor)
+            editor.save()
             await until(lambda: len(editor.client.log_messages) == saves)  # noqa: B023
         (told,) = editor.client.messages
         assert "'/no/such/python' is not a Python interpreter" in told.message

@@ -127,7 +127,7 @@ async def test_hints_lenses_and_definitions_stay_with_their_cell(notebook):
 
     cell = notebook.focus(2)
     place = cell.position(cell.text.index("o_ref"))
-    params = types.DefinitionParams(types.TextDocumentIdentifier(cell.uri), place)
+    params = types.DefinitionParams(cell.document, place)
     (target, *_) = await client.text_document_definition_async(params)
     assert (target.uri, target.range.start.line) == (notebook.cell_uri(3), 1)
 

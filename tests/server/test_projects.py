@@ -16,16 +16,6 @@ def session(folder, **initialize):
     return editor_session("visual-studio-code", folder, **initialize)
 
 
-async def status(editor, *arguments):
-    params = types.ExecuteCommandParams("pallas-ls.status", list(arguments))
-    return await editor.client.workspace_execute_command_async(params)
-
-
-def changed_on_disk(editor, path):
-    event = types.FileEvent(path.as_uri(), types.FileChangeType.Changed)
-    editor.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
-
-
 async def next_codes(editor):
     while (published := await editor.published()).uri != editor.uri:
         pass
@@ -37,7 +27,7 @@ async def test_a_change_to_an_import_refreshes_the_file_saved_or_not(tmp_path):
     async with session(tmp_path) as editor:
         assert await editor.open(IMPORTER) == []
         config.write_text("OUT = 'int32'\n")
-        changed_on_disk(editor, config)
+        editor.changed_on_disk(config)
         assert await next_codes(editor) == ["store-dtype"]
 
         item = types.TextDocumentItem(config.as_uri(), "python", 1, "OUT = 'float32'\n")
@@ -51,20 +41,20 @@ async def test_a_change_to_an_import_refreshes_the_file_saved_or_not(tmp_path):
 async def test_the_status_says_who_chose_the_target(tmp_path):
     async with session(tmp_path, initialization_options={"jaxVersion": "0.11.1"}) as editor:
         assert await editor.open(ON_TPU) == []
-        answer = await status(editor, editor.uri)
+        answer = await editor.execute("status", editor.uri)
         assert (answer["usesPallas"], answer["targets"], answer["targetSource"]) == (True, [], None)
         assert (answer["jaxVersion"], answer["jaxOrigin"]) == ("0.11.1", "the editor's settings")
         assert {"name": "tpu-v4", "aliases": ["v4"]} in answer["knownTargets"]
 
         write(tmp_path, {"pyproject.toml": "[tool.pallas-ls]\ntarget = 'v6e'\n"})
-        changed_on_disk(editor, tmp_path / "pyproject.toml")
+        editor.changed_on_disk(tmp_path / "pyproject.toml")
         assert await next_codes(editor) == ["operation-dtype"]
-        for answer in (await status(editor, editor.uri), await status(editor)):
+        for answer in (await editor.execute("status", editor.uri), await editor.execute("status")):
             assert (answer["targets"], answer["targetSource"]) == (["tpu-v6e"], "project")
             assert answer["targetOrigin"] == str(tmp_path / "pyproject.toml")
 
         assert await editor.replace("import jax\n", "import jax  # pallas-ls: target=H100\n") == []
-        answer = await status(editor, editor.uri)
+        answer = await editor.execute("status", editor.uri)
         assert (answer["targets"], answer["targetSource"]) == (["sm_90"], "directive")
 
 
@@ -80,7 +70,7 @@ async def test_each_root_has_its_own_settings(tmp_path):
         event = types.WorkspaceFoldersChangeEvent(added=[gpu], removed=[])
         client.workspace_did_change_workspace_folders(types.DidChangeWorkspaceFoldersParams(event))
         assert await next_codes(editor) == ["operation-dtype"]
-        assert (await status(editor, other.uri))["targets"] == ["sm_90"]
+        assert (await editor.execute("status", other.uri))["targets"] == ["sm_90"]
 
 
 async def test_fix_all_applies_the_safe_fixes_and_only_when_asked(tmp_path):
@@ -109,8 +99,7 @@ async def test_pushed_settings_outlive_a_new_root(tmp_path):
     async with session(tmp_path) as editor:
         client = editor.client
         await editor.open(ON_TPU)
-        pushed = types.DidChangeConfigurationParams({"pallasLs": {"target": "v6e"}})
-        client.workspace_did_change_configuration(pushed)
+        editor.push_settings({"target": "v6e"})
         assert await next_codes(editor) == ["operation-dtype"]
         added = [types.WorkspaceFolder((tmp_path / "more").as_uri(), "more")]
         event = types.WorkspaceFoldersChangeEvent(added, removed=[])

@@ -4,10 +4,9 @@ from lsprotocol import types
 from pallas_ls.index.records import load_record
 from pallas_ls.workspace.project_files import ProjectFile
 from pallas_ls.workspace.workspace import Workspace
-from tests.support.editor import editor_session
+from tests.support.editor import PROFILES, editor_session
 from tests.support.projects import FAULTY, environment_with_jax, write
 
-PROFILES = {"utf-8": "neovim@v0.11.0", "utf-16": "visual-studio-code", "utf-32": "emacs"}
 # pygls's own line index goes wrong after these.
 AWKWARD = FAULTY.replace("\n\n\ndef kernel", "\n\f\nnote = 'a\u2028b'\ndef kernel")
 
@@ -68,8 +67,7 @@ async def test_a_half_typed_statement_leaves_the_findings_and_hovers(editor):
     assert (editor.text_at(after.range), after.message) == (flagged, before.message)
     assert "Turns a kernel" in (await editor.hover("pallas_call")).value
 
-    name = types.TextDocumentIdentifier(editor.uri)
-    editor.client.text_document_did_close(types.DidCloseTextDocumentParams(name))
+    editor.close()
     assert not (await editor.published()).diagnostics
 
 

@@ -21,21 +21,19 @@ async def editor(tmp_path, capfd):
 
 async def hints(editor, start=0):
     place = types.Range(editor.position(start), editor.position(len(editor.text)))
-    params = types.InlayHintParams(types.TextDocumentIdentifier(editor.uri), place)
+    params = types.InlayHintParams(editor.document, place)
     found = await editor.client.text_document_inlay_hint_async(params)
     return [(editor.text[: editor.offset(hint.position)][-4:], hint.label) for hint in found]
 
 
 async def definitions(editor, offset):
-    name = types.TextDocumentIdentifier(editor.uri)
-    params = types.DefinitionParams(name, editor.position(offset))
+    params = types.DefinitionParams(editor.document, editor.position(offset))
     found = await editor.client.text_document_definition_async(params)
     return [editor.text_at(location.range) for location in found or ()]
 
 
 async def configure(editor, **section):
-    params = types.DidChangeConfigurationParams({"pallasLs": section})
-    editor.client.workspace_did_change_configuration(params)
+    editor.push_settings(section)
     await editor.hover(0)  # Answered only after the change.
 
 
@@ -54,7 +52,7 @@ async def test_values_follow_the_text(editor):
 
 
 async def test_the_lens_and_navigation(editor):
-    params = types.CodeLensParams(types.TextDocumentIdentifier(editor.uri))
+    params = types.CodeLensParams(editor.document)
     (lens,) = await editor.client.text_document_code_lens_async(params)
     assert editor.offset(lens.range.start) == CALLED.index("pl.pallas_call")
     assert lens.command.title.startswith("TPU · grid (4,) · VMEM ≥ 16 KiB of 16 MiB")

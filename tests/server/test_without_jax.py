@@ -14,10 +14,9 @@ from pallas_ls.index.api_paths import PALLAS_MODULES, short_name
 from pallas_ls.index.notes import all_notes, keyword_note, note_for
 from pallas_ls.index.records import records_for_api
 from pallas_ls.settings import NEWEST_JAX
-from tests.support.editor import editor_session
+from tests.support.editor import PROFILES, editor_session
 from tests.support.projects import ROOT
 
-PROFILES = {"utf-8": "neovim@v0.11.0", "utf-16": "visual-studio-code", "utf-32": "emacs"}
 HEAD = "from jax.experimental import pallas as pl\nimport jax.experimental.pallas.tpu as pltpu\n"
 BARE = types.ClientCapabilities()
 
@@ -42,7 +41,7 @@ def no_jax(tmp_path_factory, monkeypatch, capfd):
 async def hovers(editor, rows, column):
     """The hover on each row, at `column(row)`."""
     await editor.open("\n".join(["import jax.experimental.pallas", *rows]))
-    document, shown = types.TextDocumentIdentifier(editor.uri), []
+    document, shown = editor.document, []
     for number, row in enumerate(rows, 1):
         params = types.HoverParams(document, types.Position(number, column(row)))
         answer = await editor.client.text_document_hover_async(params)
@@ -53,14 +52,14 @@ async def hovers(editor, rows, column):
 
 async def complete(editor, after):
     place = editor.position(editor.text.index(after) + len(after))
-    params = types.CompletionParams(types.TextDocumentIdentifier(editor.uri), place)
+    params = types.CompletionParams(editor.document, place)
     items = await editor.client.text_document_completion_async(params)
     return {item.label: item for item in items or ()}
 
 
 async def signature(editor, after):
     place = editor.position(editor.text.index(after) + len(after))
-    params = types.SignatureHelpParams(types.TextDocumentIdentifier(editor.uri), place)
+    params = types.SignatureHelpParams(editor.document, place)
     return await editor.client.text_document_signature_help_async(params)
 
 
@@ -118,8 +117,7 @@ async def test_hover_says_what_replaced_a_name_in_the_version_in_force(tmp_path)
         assert "Exists in: JAX 0.8.0" in removed
         assert "Deprecated in JAX " in (await editor.hover("core_map")).value
 
-        older = {"pallasLs": options["pallasLs"] | {"jaxVersion": "0.8.0"}}
-        editor.client.workspace_did_change_configuration(types.DidChangeConfigurationParams(older))
+        editor.push_settings(options["pallasLs"] | {"jaxVersion": "0.8.0"})
         assert "Removed" not in (await editor.hover("load")).value
         assert "Not yet in JAX 0.8.0." in (await editor.hover("request_p_state")).value
         assert "load" in await complete(editor, "pl.lo")

@@ -10,6 +10,8 @@ from pytest_lsp import ClientServerConfig, client_capabilities
 
 SERVER = [sys.executable, "-m", "pallas_ls", "serve"]
 PATIENCE = 60  # Seconds. Only a hung server waits this long.
+# By the position encoding that each negotiates.
+PROFILES = {"utf-8": "neovim@v0.11.0", "utf-16": "visual-studio-code", "utf-32": "emacs"}
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
@@ -29,6 +31,10 @@ async def editor_session(profile, folder, capabilities=None, **initialize):
 class Editor:
     def __init__(self, client, folder, encoding):
         self.client, self.folder, self.encoding = client, folder, encoding
+
+    @property
+    def document(self):
+        return types.TextDocumentIdentifier(self.uri)
 
     async def published(self):
         waiting = self.client.wait_for_notification(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
@@ -56,15 +62,33 @@ class Editor:
         place = types.Range(self.position(start), self.position(start + len(old)))
         return await self.apply([types.TextEdit(place, new)])
 
+    def save(self):
+        self.client.text_document_did_save(types.DidSaveTextDocumentParams(self.document))
+
+    def close(self):
+        self.client.text_document_did_close(types.DidCloseTextDocumentParams(self.document))
+
+    def changed_on_disk(self, path):
+        event = types.FileEvent(path.as_uri(), types.FileChangeType.Changed)
+        self.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
+
+    def push_settings(self, section):
+        params = types.DidChangeConfigurationParams({"pallasLs": section})
+        self.client.workspace_did_change_configuration(params)
+
+    async def execute(self, command, *arguments):
+        params = types.ExecuteCommandParams(f"pallas-ls.{command}", list(arguments))
+        return await self.client.workspace_execute_command_async(params)
+
     async def hover(self, at):
         offset = self.text.index(at) if isinstance(at, str) else at
-        params = types.HoverParams(types.TextDocumentIdentifier(self.uri), self.position(offset))
+        params = types.HoverParams(self.document, self.position(offset))
         answer = await self.client.text_document_hover_async(params)
         return answer and answer.contents
 
     async def actions(self, place, diagnostics=(), only=None):
         context = types.CodeActionContext(list(diagnostics), only)
-        params = types.CodeActionParams(types.TextDocumentIdentifier(self.uri), place, context)
+        params = types.CodeActionParams(self.document, place, context)
         return list(await self.client.text_document_code_action_async(params))
 
     def edits_of(self, action):
