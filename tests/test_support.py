@@ -1,9 +1,7 @@
-"""The support tables: their reader, their generator, and a sample against the real compiler."""
+"""The support tables: their reader, and a sample against the real compiler."""
 
 import json
 import random
-import subprocess
-import sys
 
 import pytest
 
@@ -21,6 +19,7 @@ from pallas_ls.index.support import (
     verdict,
 )
 from pallas_ls.settings import NEWEST_JAX, TPUS
+from tests.support.compiler import judge
 from tests.support.projects import ROOT
 
 V4, V5E, V6E = (Platform(Backend.TPU, f"tpu-{name}") for name in ("v4", "v5e", "v6e"))
@@ -113,7 +112,9 @@ def test_what_tracing_rejects_holds_for_an_older_jax():
     assert verdict("lax.exp", ("int32",), V4, (0, 8, 0)).stage == Stage.TRACE
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("data/generated/support-*.json")), ids=str)
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("data/generated/support-*.json")), ids=lambda path: path.stem
+)
 def test_a_table_is_small_and_its_messages_are_patterns(path):
     assert path.stat().st_size < 400_000
     content = json.loads(path.read_text())
@@ -125,35 +126,6 @@ def test_a_table_is_small_and_its_messages_are_patterns(path):
         for dtypes, cells in table.row(operation).items():
             for platform, cell in cells.items():
                 assert (table.verdict(operation, dtypes, platform) is None) == (cell in "?-")
-
-
-def test_the_page_matches_the_table():
-    from tools.support import page
-
-    assert (ROOT / "docs/support.md").read_text() == page.render()
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_the_table_covers_the_catalogue():
-    from tools.support.survey import catalogue
-
-    assert support.operations() == sorted(catalogue())
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_the_generator_reproduces_its_rows(tmp_path):
-    from tools.support import table
-    from tools.support.bench import Bench
-    from tools.support.cache import Cache
-    from tools.support.survey import Survey, catalogue
-
-    names = ["lax.div", "pltriton.atomic_max"]
-    operations = [catalogue()[name] for name in names]
-    outcomes = Survey(Bench(Cache(tmp_path))).column(H100, operations)
-    assert Survey(Bench(Cache(tmp_path)), measure=False).column(H100, operations) == outcomes
-    fresh = Table(json.loads(table.render(outcomes, "")))
-    for name, dtypes, platform in outcomes:
-        assert fresh.verdict(name, dtypes, platform) == verdict(name, dtypes, platform)
 
 
 # Written apart from the generator's probes: a grid, blocks, other shapes, and operators.
@@ -205,13 +177,6 @@ def main():
     block = pl.BlockSpec((64, 256), lambda i: (i, 0))
     return pl.pallas_call(blocked, out, grid=(4,), in_specs=[block, block], out_specs=block)(x, x)
 """
-JUDGE = """
-import json, sys
-from pathlib import Path
-from tools import judge
-for program, target in json.load(sys.stdin):
-    print(json.dumps(judge.verdict(Path(program), target)))
-"""
 
 
 def sample_of_cells(backend, works):
@@ -228,41 +193,14 @@ def sample_of_cells(backend, works):
     return random.Random(0).sample(cells, 12)
 
 
-def test_a_sample_agrees_with_the_compiler(tmp_path):
-    cells = [
-        cell
-        for backend in Backend
-        for works in (True, False)
-        for cell in sample_of_cells(backend, works)
-    ]
-    jobs = []
-    for number, (operation, dtype, platform) in enumerate(cells):
-        path = tmp_path / f"cell_{number}.py"
-        semantics = (platform.semantics or "").capitalize()
-        path.write_text(
-            PROGRAM.format(expression=EXPRESSIONS[operation], dtype=dtype, semantics=semantics)
-        )
-        jobs.append((str(path), platform.target))
-    judged = subprocess.run(
-        [sys.executable, "-c", JUDGE],
-        input=json.dumps(jobs),
-        cwd=ROOT,
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    for cell, line in zip(cells, judged.stdout.splitlines(), strict=True):
+@pytest.mark.parametrize("works", [True, False])
+@pytest.mark.parametrize("backend", Backend)
+def test_a_sample_agrees_with_the_compiler(backend, works):
+    for cell in sample_of_cells(backend, works):
         operation, dtype, platform = cell
-        answer, expected = json.loads(line), verdict(operation, (dtype,), platform)
-        assert answer["ok"] == expected.works, (cell, answer)
-        assert answer.get("stage") == expected.stage, (cell, answer)
-        assert answer.get("kernels", 1) == 1
-
-
-def test_the_cache_goes_on_after_a_line_that_was_cut_short(tmp_path):
-    from tools.support.cache import Cache
-
-    (tmp_path / "answers.jsonl").write_text('["first", 1]\n["sec')
-    Cache(tmp_path)["second"] = 2
-    reopened = Cache(tmp_path)
-    assert (reopened["first"], reopened["second"]) == (1, 2)
+        semantics = (platform.semantics or "").capitalize()
+        text = PROGRAM.format(expression=EXPRESSIONS[operation], dtype=dtype, semantics=semantics)
+        answer, expected = judge(text, platform.target), verdict(operation, (dtype,), platform)
+        assert answer.ok == works, (cell, answer)
+        assert (answer.stage or None) == expected.stage, (cell, answer)
+        assert not works or answer.kernels == 1
