@@ -9,6 +9,7 @@ import pytest
 from pallas_ls.cli.main import main
 from pallas_ls.compiler.following import after_edit
 from pallas_ls.rules.finding import Finding, Severity
+from pallas_ls.settings import NEWEST_JAX, dotted
 from pallas_ls.source.text import SourceText, Span
 from tests.support.compiling import COMMAND, HEADER, HIDDEN_FAULT, HIDDEN_ROW, SOUND, compile_file
 from tests.support.projects import CASES, write
@@ -116,7 +117,7 @@ def test_a_rule_and_the_compiler_show_one_error(tmp_path, name):
         if finding["severity"] == "error"
     ]
     assert error["location"]["row"] in case["lines"]
-    assert f"JAX 0.12.1 for {case['target']}: " in error["message"]
+    assert f"JAX {dotted(NEWEST_JAX)} for {case['target']}: " in error["message"]
 
 
 def test_a_failure_in_an_imported_kernel_is_shown_at_the_call(tmp_path):

@@ -13,7 +13,7 @@ from pallas_ls.index import api_versions
 from pallas_ls.index.api_paths import PALLAS_MODULES, short_name
 from pallas_ls.index.notes import all_notes, keyword_note, note_for
 from pallas_ls.index.records import records_for_api
-from pallas_ls.settings import NEWEST_JAX
+from pallas_ls.settings import NEWEST_JAX, dotted
 from tests.support.editor import PROFILES, editor_session
 from tests.support.projects import ROOT
 
@@ -78,12 +78,13 @@ async def test_every_public_name_has_a_hover_under_each_import_path(tmp_path):
     assert len(set(map(short_name, paths))) >= 298
     async with editor_session("", tmp_path, BARE) as editor:
         shown = await hovers(editor, paths, lambda row: len(row) - 1)
+    newest = re.escape(dotted(NEWEST_JAX))
     for path, contents in zip(paths, shown, strict=True):
         note, text = note_for(short_name(path)), contents.value
         assert contents.kind == types.MarkupKind.PlainText
         assert f"{note.name}: {note.summary}" in text
         backends = ", ".join(note.backends)
-        assert re.search(rf"^Works on: {backends}; JAX .*0\.12\.1\.$", text, re.MULTILINE), path
+        assert re.search(rf"^Works on: {backends}; JAX .*{newest}\.$", text, re.MULTILINE), path
         assert text.endswith(f"JAX documentation: {note.url}")
         assert all(row in text for row in (note.example or "").splitlines())
         mistakes = re.findall(r"^- .*", text.partition("Common mistakes:")[2], re.MULTILINE)
