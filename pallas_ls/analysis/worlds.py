@@ -14,6 +14,7 @@ from pallas_ls.analysis.terms import (
     MISSING,
     NO_VALUE,
     OPAQUE,
+    TERMS,
     Apply,
     Choice,
     Kind,
@@ -54,19 +55,25 @@ class World:
         self._chosen: dict[Term, DType] = {}
         self._overrides_defaults = False
         self._known: dict[Term, tuple[Value, ...] | None] = {}
+        self._reachable: bool | None = None
+        self._variants: dict[tuple[str, bool], World] = {}
 
     def value(self, term: Value) -> Value:
         """The one value that a term has here, or MISSING."""
-        if not isinstance(term, Term):
+        if type(term) not in TERMS:
             return term
-        found = self.alternatives(term)
+        found = self._known[term] if term in self._known else self.alternatives(term)
         return found[0] if found and len(found) == 1 else MISSING
 
     def dtype(self, term: Value) -> DType | None:
+        if type(term) is DType:
+            return term
         found = self.value(term)
-        return found if isinstance(found, DType) else None
+        return found if type(found) is DType else None
 
     def integer(self, term: Value) -> int | None:
+        if type(term) is int:
+            return term
         found = self.value(term)
         return found if type(found) is int else None
 
@@ -77,22 +84,25 @@ class World:
 
     def alternatives(self, term: Value) -> tuple[Value, ...] | None:
         """Every value that a term may have here; None if they cannot be listed."""
-        if not isinstance(term, Term):
+        if type(term) not in TERMS:
             return (term,)
-        if term not in self._known:
-            given = self.guards.get((term,), self.guards.get(term, MISSING))
+        if term in self._known:
+            return self._known[term]
+        given = self.guards.get((term,), self.guards.get(term, MISSING))
+        if given is MISSING:
+            found = self._compute(term)
+        else:
             # A guard settles a symbol. Any other term is computed, so that the guard can fail.
-            is_pinned = given is not MISSING and isinstance(term, Symbol)
-            found = None if is_pinned else self._compute(term)
-            is_vague = found is None or len(found) > 1
-            self._known[term] = (given,) if is_vague and given is not MISSING else found
-        return self._known[term]
+            found = None if type(term) is Symbol else self._compute(term)
+            found = (given,) if found is None or len(found) > 1 else found
+        self._known[term] = found
+        return found
 
     def _compute(self, term: Term) -> tuple[Value, ...] | None:
-        if isinstance(term, Symbol):
+        if type(term) is Symbol:
             found = self._symbol(term)
             return None if found is MISSING else (found,)
-        if isinstance(term, Choice):
+        if type(term) is Choice:
             outcome = self.value(term.condition)
             if outcome is not MISSING:
                 return self.alternatives(term.then if outcome else term.otherwise)
@@ -138,17 +148,27 @@ class World:
         return any(isinstance(guard, Term) and guard.rests_on & MACHINE for guard in self.guards)
 
     def is_reachable(self) -> bool:
-        return all(holds is not False for _, holds in self.outcomes())
+        if self._reachable is None:
+            self._reachable = all(holds is not False for _, holds in self.outcomes())
+        return self._reachable
 
     def undecided(self) -> list[Term]:
         return [guard for guard, holds in self.outcomes() if holds is None]
 
-    def satisfy_guards(self) -> bool:
+    def variant(self, floating: DType, defaults: bool = False) -> "World":
+        """Under the same guards. It is kept, since many checks ask about the same terms."""
+        key = floating.name, defaults
+        if key not in self._variants:
+            self._variants[key] = World(self.guards, self.machine, floating, defaults)
+        return self._variants[key]
+
+    def with_guards_satisfied(self) -> "World":
         """Gives another dtype to each symbol that a guard keeps from being `floating`."""
+        world = World(self.guards, self.machine, self.floating, self.defaults)
         for guard in [guard for guard, holds in self.outcomes() if holds is False]:
-            if not self._holds(guard):
-                self._repair(guard)
-        return self.is_reachable()
+            if not world._holds(guard):
+                world._repair(guard)
+        return world
 
     def with_floating(self, floating: DType) -> "World":
         """Keeps the dtypes that the guards forced, and every default but a dtype."""
@@ -216,7 +236,8 @@ def _tells(value: Value, dtypes: set[Term], depth: int = 4) -> bool:
 
 def open_options(values: Iterable[Value], world: World) -> list[Term]:
     """The conditions that the values depend on and the world leaves open, but no dtype check."""
-    choices = [term for value in values for term in subterms(value) if isinstance(term, Choice)]
+    compound = [value for value in values if type(value) in (Choice, Apply)]
+    choices = [term for value in compound for term in subterms(value) if type(term) is Choice]
     conditions = [choice.condition for choice in choices if world.value(choice) is MISSING]
     atoms = [
         condition

@@ -47,7 +47,7 @@ def migration(review: Review, use: ApiUse) -> Fix | None:
 @once_for_each
 def _calls_by_callee(review: Review) -> dict[object, ApiUse]:
     """The first tracing of each."""
-    return {getattr(call.site.node, "func", None): call for call in reversed([*calls(review)])}
+    return {getattr(call.site.node, "func", None): call for call in reversed(calls(review))}
 
 
 def _backend(review: Review, use: ApiUse) -> Backend | None:

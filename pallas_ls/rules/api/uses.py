@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections.abc import Iterator
 
 from pallas_ls.analysis.terms import MACHINE, OPAQUE, Symbol, Term, Value, subterms
 from pallas_ls.analysis.trace import ApiUse
@@ -17,14 +16,16 @@ _HARDWARE = ("generation", "jax.devices", "jax.local_devices", "jax.default_back
 _SET_OR_QUOTED = re.compile(r"""\.(\w++)\s*+=(?!=)|["'](\w++)(?=["'])""")
 
 
-def names(review: Review) -> Iterator[ApiUse]:
+@once_for_each
+def names(review: Review) -> list[ApiUse]:
     module = review.trace.module
-    return (use for use in review.trace.api_uses if not use.call and use.site.module is module)
+    return [use for use in review.trace.api_uses if not use.call and use.site.module is module]
 
 
-def calls(review: Review) -> Iterator[ApiUse]:
+@once_for_each
+def calls(review: Review) -> list[ApiUse]:
     module = review.trace.module
-    return (use for use in review.trace.api_uses if use.call and use.site.module is module)
+    return [use for use in review.trace.api_uses if use.call and use.site.module is module]
 
 
 def reported(review: Review, use: ApiUse, problem: Problem) -> list[Problem]:

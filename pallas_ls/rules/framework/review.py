@@ -48,7 +48,6 @@ class Review:
         self.misdtyped: set[Operation] = set()
         self._platforms: dict[Launch, list[Platform]] = {}
         self._worlds: dict[tuple[int, Platform | None], World] = {}
-        self._reachable: dict[World, bool] = {}
 
     @cached_property
     def _operations(self) -> dict[str, list[Operation]]:
@@ -91,9 +90,7 @@ class Review:
         world = self.world(context)
         if world.asks_machine:
             world = self.world(context, platform)
-        if world not in self._reachable:
-            self._reachable[world] = world.is_reachable()
-        return self._reachable[world]
+        return world.is_reachable()
 
     def while_tracing(
         self, context: Context, check: Check, dtypes: Sequence[Value] = ()
@@ -204,7 +201,10 @@ class Review:
 def _only_in_bfloat16(exact: World, check: Check, dtypes: Sequence[Value]) -> Problem | None:
     """People test in float32 and ship in bfloat16."""
     for shipped in _shipping_worlds(exact, dtypes):
-        if not check(shipped) or not shipped.satisfy_guards() or not (problem := check(shipped)):
+        if not check(shipped):
+            continue
+        shipped = shipped.with_guards_satisfied()
+        if not shipped.is_reachable() or not (problem := check(shipped)):
             continue
         if check(shipped.with_floating(FLOAT32)):
             continue
@@ -225,8 +225,11 @@ def _premise(names: list[str]) -> str:
 
 def _shipping_worlds(exact: World, dtypes: Sequence[Value]) -> Iterator[World]:
     """With the default arguments; then without, under each setting of the options that matter."""
-    yield World(exact.guards, exact.machine, BFLOAT16, defaults=True)
-    options = open_options(dtypes, World(exact.guards, exact.machine, BFLOAT16))[:MAX_OPTIONS]
+    yield exact.variant(BFLOAT16, defaults=True)
+    options = open_options(dtypes, exact.variant(BFLOAT16))[:MAX_OPTIONS]
+    if not options:
+        yield exact.variant(BFLOAT16)
+        return
     for outcomes in product((False, True), repeat=len(options)):
         guards = exact.guards | dict(zip(options, outcomes, strict=True))
         yield World(guards, exact.machine, BFLOAT16)

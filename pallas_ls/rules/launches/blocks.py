@@ -27,9 +27,9 @@ def shape_site(spec: Made) -> Site | None:
 
 def block_sizes(world: World, spec: Made) -> tuple[Value, ...] | None:
     """The block shape as written, with its squeezed dimensions."""
-    sizes, site = world.value(spec.fields.get("block_shape")), shape_site(spec)
+    sizes = world.value(spec.fields.get("block_shape"))
     # A list that has a name may have changed since.
-    if isinstance(sizes, ListValue) and site and isinstance(site.node, ast.List):
+    if isinstance(sizes, ListValue) and (site := shape_site(spec)) and type(site.node) is ast.List:
         sizes = world.value(sizes.slots["content"])
     return sizes if isinstance(sizes, tuple) else None
 

@@ -25,7 +25,7 @@ from pallas_ls.rules.framework.provenance import upstream
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import backend_name, one_of
 from pallas_ls.rules.support.folding import may_be_folded, note_constants
-from pallas_ls.rules.support.uses import Trust, Use, uses
+from pallas_ls.rules.support.uses import Trust, Use, forms_of, needs_only_own_forms, uses
 from pallas_ls.settings import Version
 
 Names = tuple[str, ...]
@@ -107,23 +107,39 @@ def _describe(
 def _suspects(review: Review) -> _Suspects:
     suspects: _Suspects = {}
     constants: set[Array] = set()
-    by_launch: dict[Launch, tuple[Platform, ...]] = {}
+    by_launch: dict[Launch, tuple[tuple[Platform, ...], Version]] = {}
+    world = World({})
     for operation in review.trace.operations:
         launch = operation.context.launch
         if launch is None or operation.name == "dot":
             continue
         if launch not in by_launch:
-            by_launch[launch] = (*review.platforms(launch), PLATFORMS[0])
+            by_launch[launch] = (*review.platforms(launch), PLATFORMS[0]), review.version
         note_constants(operation, constants)
-        for use in uses(operation, review.world(operation.context), constants):
-            names = tuple(dtype.name for dtype in use.dtypes)
-            where = by_launch[launch], review.version
+        if operation.context.guards is not world.guards:
+            world = review.world(operation.context)
+        where = by_launch[launch]
+        if needs_only_own_forms(operation, constants):
+            dtype = world.dtype(operation.dtype)
+            if _never_fails(operation.name, (dtype.name,) if dtype else (), *where):
+                continue
+        for use in uses(operation, world, constants):
+            names = tuple([dtype.name for dtype in use.dtypes])
             found = _refusals(use.rows, names, use.trust, *where)
             if found and use.trust is Trust.ALL and may_be_folded(review, operation):
                 found = _refusals(use.rows, names, Trust.BEFORE_FOLDING, *where)
             if found:
                 suspects.setdefault(operation, []).append((use, found))
     return suspects
+
+
+@cache
+def _never_fails(
+    name: str, dtypes: Names, platforms: tuple[Platform, ...], version: Version
+) -> bool:
+    return not any(
+        _refusals((row,), dtypes, Trust.ALL, platforms, version) for row in forms_of(name)
+    )
 
 
 @cache

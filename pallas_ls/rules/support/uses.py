@@ -63,7 +63,7 @@ _ROWS = {
 _BITCASTS = {"lax.bitcast_convert_type": "bitcast", "Array.view": "view"}
 # Each does nothing where its result has the operand's shape.
 _RESIZING = ("jnp.tile", "jnp.repeat", "jnp.split", "jnp.concatenate", "jnp.concat")
-_MOVES = (*_RESIZING, *_ROWS, "jnp.flip", "jnp.roll", "pltpu.roll", "jnp.pad", "jnp.take")
+_MOVES = {*_RESIZING, *_ROWS, "jnp.flip", "jnp.roll", "pltpu.roll", "jnp.pad", "jnp.take"}
 # An argument that changes what is lowered: its position and keyword, its default, and the form.
 _OPTIONS = {
     "jax.nn.gelu": (1, "approximate", True, ":exact"),
@@ -77,6 +77,22 @@ _SELECTIONS = ("jnp.where", "lax.select", "lax.select_n")
 @cache
 def has_operation(row: str) -> bool:
     return row in operations()
+
+
+def forms_of(name: str) -> list[str]:
+    """The rows of one function, such as `jnp.add` and `jnp.add:scalar`."""
+    return [row for row in operations() if row.startswith(name) and row.partition(":")[0] == name]
+
+
+def needs_only_own_forms(operation: Operation, constants: Container[Array]) -> bool:
+    """True of most arithmetic: it casts no operand, and so `uses` gives only `forms_of` it."""
+    name, dtype, details = operation.name, operation.dtype, operation.details
+    if not details.get("promotes") or "exponent" in details or name in _MOVES:
+        return False
+    for operand in operation.operands[name in _SELECTIONS :]:
+        if not (operand.dtype is dtype or operand in constants or operand.dtype == dtype):
+            return False
+    return True
 
 
 def promoted_operands(operation: Operation) -> tuple[Array, ...]:

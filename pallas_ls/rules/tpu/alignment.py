@@ -1,6 +1,7 @@
 """What multiple the compiler demands of a traced start, in a load, a store or a copy."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from pallas_ls.analysis.dtypes import FLOAT32, DType
@@ -43,6 +44,7 @@ class Alignment:
             for view in review.operations("slice_ref")
         }
         self._with_pipelines = {launch.context.launch for launch in review.trace.launches}
+        self._multiple = cache(dynamic_multiple)  # One start serves several refs.
 
     def starts(self, ref: Ref, access: Operation | None = None) -> Iterator[Start]:
         """Those of the views that made the ref, then those of the access."""
@@ -65,12 +67,11 @@ class Alignment:
             axes = [axis for axis, i in paired if i is ... or isinstance(i, Slice | Window)]
 
     def shortfall(self, ref: Ref, start: Start, world: World, copied: bool) -> Shortfall | None:
-        needed = _needed(ref.root, start, world, copied)
-        if needed == 1:
-            return None
         in_pipeline = start.holder.context.launch in self._with_pipelines
-        known = dynamic_multiple(start_of(start.item), world, in_pipeline)
-        return Shortfall(known, needed) if known and known % needed else None
+        if not (known := self._multiple(start_of(start.item), world, in_pipeline)):
+            return None
+        needed = _needed(ref.root, start, world, copied)
+        return Shortfall(known, needed) if known % needed else None
 
 
 @once_for_each

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
-from pallas_ls.analysis.values import Ref
+from pallas_ls.analysis.trace import Operation
+from pallas_ls.analysis.values import Array, Ref
 from pallas_ls.analysis.worlds import World
 from pallas_ls.index.support import Backend, Platform
 from pallas_ls.rules.finding import Fix
@@ -13,7 +14,7 @@ from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import quoted
 from pallas_ls.rules.tpu.alignment import LANE_AXIS, Alignment, Start, alignment_of, is_traced
 from pallas_ls.rules.tpu.spaces import Space, declaration_of, has_sure_parameters, space_of
-from pallas_ls.rules.tpu.subscripts import start_of, start_site
+from pallas_ls.rules.tpu.subscripts import selection_of, start_of, start_site
 from pallas_ls.rules.tpu.tiles import packing
 
 CODE = "unaligned-index"
@@ -24,6 +25,8 @@ def check(review: Review) -> Iterator[Problem]:
     alignment, editor = alignment_of(review), Editor(review.trace.module)
     for access in review.operations("load", "store", "copy"):
         copied = access.name == "copy"
+        if not (copied or access.operands[0].parent or _has_traced_start(access)):
+            continue
         spaces = (Space.VMEM, Space.HBM) if copied else (Space.VMEM,)
         for ref in access.operands[: 1 + copied]:
             if space_of(ref) not in spaces or not has_sure_parameters(access.context.launch):
@@ -31,6 +34,10 @@ def check(review: Review) -> Iterator[Problem]:
             for start in filter(is_traced, alignment.starts(ref, None if copied else access)):
                 unproven = partial(_unproven, editor, alignment, ref, start, copied)
                 yield from review.while_compiling(access, unproven, [ref.dtype])
+
+
+def _has_traced_start(access: Operation) -> bool:
+    return Array in map(type, map(start_of, selection_of(access).written))
 
 
 def _unproven(
