@@ -46,8 +46,7 @@ class Call:
         before = node.args[: position - self.bound + 1]
         if position < self.bound or len(before) <= position - self.bound:
             return None
-        starred = any(isinstance(argument, ast.Starred) for argument in before)
-        return None if starred else self.site.at(before[-1])
+        return None if ast.Starred in map(type, before) else self.site.at(before[-1])
 
     def through(self, partial: Partial) -> Call:
         """The call that reaches the function behind a partial."""

@@ -12,6 +12,7 @@ from pallas_ls.analysis.terms import (
     DTYPE,
     MISSING,
     OPAQUE,
+    TERMS,
     Apply,
     Choice,
     Kind,
@@ -116,6 +117,8 @@ def array_dtype(ev: Evaluator, value: Value, site: Site | None = None) -> Value:
 
 
 def scalar_dtype(ev: Evaluator, python_type: str) -> Value:
+    if ev.x64 is False:
+        return promotion.weak(False, python_type)
     return derive(promotion.weak, ev.x64, python_type, kind=Kind.DTYPE)
 
 
@@ -125,7 +128,12 @@ def default_dtype(ev: Evaluator, python_type: str) -> Value:
 
 def common_dtype(ev: Evaluator, first: Value, *others: Value) -> Value:
     for other in others:
-        if isinstance(first, Term) or isinstance(other, Term):
+        if other is first:
+            continue
+        if type(first) is DType and type(other) is DType and first.name == other.name:
+            first = other if first.weak else first
+            continue
+        if type(first) in TERMS or type(other) in TERMS:
             # Without x64, float32 absorbs every real dtype that it can be mixed with.
             if ev.x64 is False and FLOAT32 in (first, other):
                 first = first if first == FLOAT32 else other

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from pallas_ls.analysis.arguments import Call
 from pallas_ls.analysis.metering import STEPS_PER_RECORD, Metered
-from pallas_ls.analysis.terms import MACHINE, TERMS, Choice, Kind, Symbol, Value, unknown
+from pallas_ls.analysis.terms import MACHINE, MISSING, TERMS, Choice, Kind, Symbol, Value, unknown
 from pallas_ls.analysis.trace import Context, Frame, Launch, Operation, Trace
 from pallas_ls.analysis.values import Array, Function, ProjectImport, Scope, Shape
 from pallas_ls.source.syntax import Block, Module, Site
@@ -116,12 +116,11 @@ class Evaluator(Metered):
         self.spend(len(statements))
         for statement in statements:
             left = NODES[type(statement)](self, statement)
-            if left is False:
-                continue
             if left is True:
                 return True
-            rest = statements[statements.index(statement) + 1 :]
-            return self.branch(left, lambda: True, partial(self.run, rest))
+            if left is not False:
+                rest = statements[statements.index(statement) + 1 :]
+                return self.branch(left, lambda: True, partial(self.run, rest))
         return False
 
     def call(self, callee: Value, call: Call) -> Value:
@@ -134,7 +133,7 @@ class Evaluator(Metered):
     def attribute(self, owner: Value, name: str, site: Site) -> Value:
         handler = ATTRIBUTES.get(type(owner))
         value = handler(self, owner, name, site) if handler else unknown(owner)
-        return self.narrow(value) if type(value) in TERMS else value
+        return self.narrow(value) if type(value) in TERMS and value.may_narrow else value
 
     def split(self, value: Value, use: Callable[[Value], Value]) -> Value:
         """Uses each alternative of a choice under its own guard, and merges the results."""
@@ -212,7 +211,7 @@ class Evaluator(Metered):
 
     def array(self, dtype: Value, shape: Shape, site: Site | None = None) -> Array:
         """An array that JAX computes here."""
-        return Array(dtype, shape, self.launch, self.launch is not None, site=site)
+        return Array(dtype, shape, self.launch, self.launch is not None, False, MISSING, site)
 
     def emit(
         self,

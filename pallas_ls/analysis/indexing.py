@@ -1,14 +1,18 @@
 """What an index selects from an array or a ref."""
 
 import operator
+from types import EllipsisType, NoneType
 from typing import NamedTuple
 
 from pallas_ls.analysis import shapes
 from pallas_ls.analysis.conversions import concretize
 from pallas_ls.analysis.evaluator import Evaluator
-from pallas_ls.analysis.sequences import content, spread
+from pallas_ls.analysis.sequences import content, narrowed, spread
 from pallas_ls.analysis.terms import Kind, Symbol, Value, derive, kind_of
-from pallas_ls.analysis.values import Array, Gap, ListValue, Shape, Slice, Window
+from pallas_ls.analysis.values import Array, ListValue, Ragged, Shape, Slice, Window
+
+_PLAIN_ITEMS = {int, Slice, Window, NoneType, EllipsisType}
+_MAY_HOLD_ARRAYS = (Slice, Window, Array)
 
 
 class Selection(NamedTuple):
@@ -24,24 +28,29 @@ def select(ev: Evaluator, shape: Shape, index: Value) -> Selection:
         whole = (...,) * len(shape) if isinstance(shape, tuple) else None
         return Selection(shape, (...,), whole)
     held = index if isinstance(index, ListValue) else content(ev, index)
-    is_tuple = isinstance(held, tuple) or hasattr(held, "gap")
-    written = tuple(map(ev.narrow, spread(held) if is_tuple else [held]))
+    if type(held) is not tuple:
+        held = tuple(spread(held)) if type(held) is Ragged else (held,)
+    written = narrowed(ev, held)
+    kinds = list(map(type, written))
     for item in written:
-        _note_use(ev, item)
+        if type(item) in _MAY_HOLD_ARRAYS:
+            _note_use(ev, item)
     if not isinstance(shape, tuple):
         keeps_all = all(item is ... or is_whole(item) for item in written)
         return Selection(shape if keeps_all else None, written, None)
 
-    skipped = len(shape) - len(written) + written.count(None) + written.count(...)
-    if skipped < 0 or not all(map(_is_understood, written)):
+    skipped = len(shape) - len(written) + kinds.count(NoneType) + kinds.count(EllipsisType)
+    if skipped < 0 or not (_PLAIN_ITEMS.issuperset(kinds) or all(map(_is_understood, written))):
         return Selection(None, written, None)
-    ellipsis = written.index(...) if ... in written else len(written)
+    ellipsis = kinds.index(EllipsisType) if EllipsisType in kinds else len(written)
     lined_up = (*written[:ellipsis], *(...,) * skipped, *written[ellipsis + 1 :])
-    by_dimension = tuple([... if is_whole(i) else i for i in lined_up if i is not None])
+    if Slice in kinds:
+        lined_up = tuple([... if is_whole(item) else item for item in lined_up])
+    by_dimension = tuple([i for i in lined_up if i is not None]) if NoneType in kinds else lined_up
     if len(by_dimension) != len(shape):
         return Selection(None, written, None)
     # Only an array adds dimensions whose place could depend on it.
-    gathers = Array in map(type, written) and any(type(i) is Array and i.shape for i in written)
+    gathers = Array in kinds and any(type(i) is Array and i.shape for i in written)
     apart = gathers and _are_apart(lined_up)
     if gathers and apart != _are_apart(written):
         # An empty `...` keeps them apart for an array, but not for a ref.
@@ -68,14 +77,7 @@ def _note_use(ev: Evaluator, item: Value) -> None:
 def _is_understood(item: Value) -> bool:
     if type(item) is Array:
         return isinstance(item.shape, tuple)
-    if type(item) is Gap:
-        return False
-    return (
-        item is None
-        or item is ...
-        or isinstance(item, (Slice, Window))
-        or kind_of(item) is Kind.INT
-    )
+    return type(item) in _PLAIN_ITEMS or kind_of(item) is Kind.INT
 
 
 def _selected_shape(shape: tuple[Value, ...], lined_up: tuple[Value, ...], apart: bool) -> Shape:
@@ -96,7 +98,8 @@ def _selected_shape(shape: tuple[Value, ...], lined_up: tuple[Value, ...], apart
             result.append(item.size if not isinstance(item.size, Array) else shapes.unknown_size())
         else:
             place = len(result) if place is None else place
-            gathered = shapes.broadcast(gathered, item.shape if type(item) is Array else ())
+            if type(item) is Array:
+                gathered = shapes.broadcast(gathered, item.shape)
     if not isinstance(gathered, tuple):
         return None
     place = 0 if apart or place is None else place
@@ -110,8 +113,6 @@ def _are_apart(items: tuple[Value, ...]) -> bool:
 
 
 def _slice_size(size: Value, item: Slice) -> Value:
-    if is_whole(item):
-        return size
     bounds = (item.start, item.stop, item.step)
     if all(bound is None or isinstance(bound, int) for bound in bounds) and item.step != 0:
         if isinstance(size, int):

@@ -1,6 +1,7 @@
 """Joins the values that two paths give one name."""
 
 from dataclasses import replace
+from functools import partial
 
 from pallas_ls.analysis.terms import (
     MACHINE,
@@ -28,7 +29,7 @@ def merge(condition: Term, then: Value, otherwise: Value) -> Value:
         if kind is Array and then.launch is otherwise.launch and then.static == otherwise.static:
             return merge_arrays(condition, then, otherwise)
         if kind is tuple and len(then) == len(otherwise):
-            return tuple(merge(condition, *pair) for pair in zip(then, otherwise, strict=True))
+            return tuple(map(partial(merge, condition), then, otherwise))
     return choice(condition, then, otherwise)
 
 
@@ -46,7 +47,7 @@ def merge_arrays(condition: Term, then: Array, otherwise: Array) -> Array:
 
 def _merge_shapes(condition: Term, then: Shape, otherwise: Shape) -> Shape:
     if isinstance(then, tuple) and isinstance(otherwise, tuple) and len(then) == len(otherwise):
-        return tuple(choice(condition, *sizes) for sizes in zip(then, otherwise, strict=True))
+        return tuple(map(partial(choice, condition), then, otherwise)) if then else ()
     return then if then is otherwise else None
 
 

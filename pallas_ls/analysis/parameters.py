@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from pallas_ls.analysis.arguments import Call, Mismatch, bind
-from pallas_ls.analysis.conversions import as_array, as_size, strong
+from pallas_ls.analysis.conversions import as_array, strong
 from pallas_ls.analysis.dtypes import INT32
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.sequences import (
@@ -113,8 +113,10 @@ class RefMaker:
             return Ref(value.dtype, value.shape, space, role, value, site=value.call.site)
         if isinstance(value, Ref):
             return Ref(value.dtype, value.shape, self.default_space, role, value, site=value.site)
-        with self.ev.using(launch=None):
-            array = as_array(self.ev, value)
+        array = value
+        if type(value) is not Array:
+            with self.ev.using(launch=None):
+                array = as_array(self.ev, value)
         array.escaped = True
         # A weakly typed operand stays weak when it is loaded.
         dtype = array.dtype if role in ("input", "prefetch") else strong(array.dtype)
@@ -155,7 +157,13 @@ def _block_shape(written: tuple[Value, ...] | None) -> Shape:
     if written is None:
         return None
     sizes = []
-    for size in (block_size(entry) for entry in written if not is_squeezed(entry)):
+    for entry in written:
+        if type(entry) is int:
+            sizes.append(entry)
+            continue
+        if is_squeezed(entry):
+            continue
+        size = block_size(entry)
         may_be_none = (
             isinstance(size, Term)
             and size.kind is None
@@ -163,7 +171,7 @@ def _block_shape(written: tuple[Value, ...] | None) -> Shape:
         )
         if may_be_none or not isinstance(size, (int, Term)):
             return None
-        sizes.append(as_size(size))
+        sizes.append(size)
     return tuple(sizes)
 
 

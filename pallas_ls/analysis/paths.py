@@ -14,7 +14,6 @@ from pallas_ls.analysis.terms import (
     TERMS,
     Apply,
     Choice,
-    Term,
     Value,
     choice,
     negate,
@@ -56,11 +55,18 @@ class Paths:
     def narrow(self, value: Value) -> Value:
         """The value, less the alternatives that the guards rule out."""
         while type(value) is Choice:
+            if value.open_under is self.guards:
+                return value
             outcome = self.decide(value.condition)
             if outcome is None:
-                break
+                if (value,) in self.guards:
+                    break
+                value.open_under = self.guards
+                return value
             value = value.then if outcome else value.otherwise
-        return self.guards.get((value,), value) if type(value) in TERMS else value
+        if type(value) in TERMS and value.may_narrow:
+            return self.guards.get((value,), value)
+        return value
 
     def decide(self, condition: Value) -> bool | None:
         kind = type(condition)
@@ -97,7 +103,7 @@ class Paths:
             raise Raised
 
     def _learn(self, condition: Value, outcome: bool) -> None:
-        if not isinstance(condition, Term):
+        if type(condition) not in TERMS:
             return
         if type(condition) is Choice:
             self._learn_from_choice(condition, outcome)
@@ -107,16 +113,19 @@ class Paths:
                 return
             if outcome and condition.function in (equal, operator.is_):
                 term, value = condition.arguments
-                if not isinstance(value, Term):
+                if type(value) not in TERMS:
+                    term.may_narrow = True
                     self.guards = {**self.guards, (term,): value}
         self.guards = {**self.guards, condition: outcome}
 
     def _learn_from_choice(self, condition: Choice, outcome: bool) -> None:
-        selector = self.decide(condition.condition)
+        selector: bool | None
         if self.decide(condition.then) is (not outcome):
             selector = False
         elif self.decide(condition.otherwise) is (not outcome):
             selector = True
+        else:
+            selector = self.decide(condition.condition)
         if selector is not None:
             self._learn(condition.condition, selector)
             self._learn(condition.then if selector else condition.otherwise, outcome)
@@ -127,7 +136,7 @@ class Paths:
         outcome = self.decide(condition)
         if outcome is not None:
             return then() if outcome else otherwise()
-        first, second = self._run_arm(condition, True, then), None
+        first = self._run_arm(condition, True, then)
         # The only arm that does not raise is no longer a matter of choice.
         if first is None:
             self._learn(condition, False)
@@ -144,8 +153,10 @@ class Paths:
             merged = merge(condition, first.writes.get(key, old), second.writes.get(key, old))
             self.write(holder, name, merged)
         earlier = len(self.guards)
-        self._keep_limits(condition, first.guards, earlier)
-        self._keep_limits(negate(condition), second.guards, earlier)
+        if len(first.guards) > earlier + 1:
+            self._keep_limits(condition, first.guards, earlier)
+        if len(second.guards) > len(self.guards) + 1:
+            self._keep_limits(negate(condition), second.guards, earlier)
         return merge(condition, first.value, second.value)
 
     def repeat(self, body: Callable[[], Value]) -> None:
@@ -171,7 +182,8 @@ class Paths:
                 self.open_branches += 1
                 self._learn(condition, taken)
             value = arm()
-            return _Outcome(value, {key: key[0].slots[key[1]] for key in undo}, self.guards)
+            writes = {key: key[0].slots[key[1]] for key in undo} if undo else undo
+            return _Outcome(value, writes, self.guards)
         except Raised:
             return None
         finally:
@@ -187,8 +199,6 @@ class Paths:
 
         The first `earlier` of its guards were in force before it.
         """
-        if len(inner) <= len(self.guards) + 1 and condition is not True:
-            return
         limits = [
             limit
             for limit in islice(inner, earlier, None)

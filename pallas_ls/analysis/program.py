@@ -17,7 +17,7 @@ from pallas_ls.analysis.stack import on_deep_stack
 from pallas_ls.analysis.terms import CALLER, OPAQUE, Value
 from pallas_ls.analysis.trace import Trace
 from pallas_ls.analysis.values import Function, Native
-from pallas_ls.source.directives import examples_above
+from pallas_ls.source.directives import MARK, examples_above
 from pallas_ls.source.syntax import Module
 
 __all__ = ["Importer", "evaluate", "evaluate_with"]
@@ -56,11 +56,11 @@ class _Program:
         ev = self.ev
         self._attempt(lambda: module_scope(ev, self.module))
         functions = list(ev.definitions)
-        for function in functions:
+        for function in functions if MARK in self.module.source.text else ():
             for example in examples_above(function.site):
                 self._attempt(partial(self._run_example, function, example))
         # Callers go before what they call, which is usually defined above them.
-        functions.sort(key=lambda f: (_is_private(f), _looks_like_kernel(f), -f.site.span.start))
+        functions.sort(key=lambda f: (_is_private(f), _looks_like_kernel(f), _from_the_end(f)))
         for function in functions:
             if _is_private(function) or _looks_like_kernel(function):
                 self._finish_postponed()
@@ -125,6 +125,10 @@ def _as_called(function: Function) -> Value:
     named = function.closure.slots.get(function.name)
     is_wrapped = isinstance(named, Native) and named.wrapped is function and named.attributes
     return named if is_wrapped else function
+
+
+def _from_the_end(function: Function) -> tuple[int, int]:
+    return -(function.block.first_row + function.node.lineno), -function.node.col_offset
 
 
 def _is_private(function: Function) -> bool:

@@ -4,6 +4,7 @@ import ast
 import string
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from pallas_ls.analysis.dtypes import DType
 from pallas_ls.analysis.evaluator import Evaluator
@@ -47,6 +48,8 @@ _TELLING_WORDS = frozenset(
     }
 )
 _ANYTHING = object()
+# A tree outlives the edits elsewhere in its file.
+_words: WeakKeyDictionary[ast.AST, frozenset[str]] = WeakKeyDictionary()
 # The values that each kind of value holds. What a function holds depends on the question.
 _PARTS: dict[type, Callable[[Value], Iterable[Value]]] = {
     tuple: iter,
@@ -72,11 +75,17 @@ def words_of(text: str) -> list[str]:
     return text.translate(_NO_PUNCTUATION).split()
 
 
+def _words_in(function: Function) -> frozenset[str]:
+    if function.node not in _words:
+        _words[function.node] = frozenset(words_of(function.site.text))
+    return _words[function.node]
+
+
 def may_use_pallas(*values: Value) -> bool:
     """Whether calling these on symbols could reach Pallas, a ref or another file."""
 
     def named_by(function: Function) -> Iterable[Value]:
-        words = set(words_of(function.site.text))
+        words = _words_in(function)
         scopes = list(_scopes(function))
         if not _TELLING_WORDS.isdisjoint(words) or scopes[-1].star_imports:
             return (_ANYTHING,)

@@ -1,10 +1,12 @@
 """Reads and joins tuples, lists and dicts, whose length may be unknown or depend on a condition."""
 
 from collections.abc import Callable
+from types import NoneType
 
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.terms import (
     MISSING,
+    TERMS,
     Choice,
     Kind,
     Term,
@@ -28,13 +30,16 @@ from pallas_ls.analysis.values import (
 
 MAX_ITEMS = 256
 MAX_NESTED_ITEMS = 2048
+_HOLDERS = frozenset({ListValue, IteratorValue, DictValue, Instance, Choice})
+_TREES = _HOLDERS | {Entries, tuple, Ragged, NoneType}
 
 
 def content(ev: Evaluator, value: Value) -> Value:
     """What a list, a dict or a named tuple holds now; any other value as it is."""
-    if type(value) is tuple:
+    if type(value) in TERMS:
+        value = ev.narrow(value)
+    if type(value) not in _HOLDERS:
         return value
-    value = ev.narrow(value)
     if isinstance(value, Container):
         ev.spend(0)  # A metered step, but no fuel: lists share parts, so a walk can be endless.
         return ev.narrow(value.slots["content"])
@@ -82,7 +87,14 @@ def consume(ev: Evaluator, value: Value) -> Value:
 def exact_items(ev: Evaluator, value: Value) -> tuple[Value, ...] | None:
     """The items of a tuple or a list, if their number is known."""
     held = content(ev, value)
-    return tuple(map(ev.narrow, held)) if isinstance(held, tuple) else None
+    return narrowed(ev, held) if isinstance(held, tuple) else None
+
+
+def narrowed(ev: Evaluator, values: tuple[Value, ...]) -> tuple[Value, ...]:
+    for value in values:
+        if type(value) in TERMS and value.may_narrow:
+            return tuple(map(ev.narrow, values))
+    return values
 
 
 def item_of(gap: Gap) -> Value:
@@ -97,24 +109,26 @@ def fresh_item_of(gap: Gap) -> Value:
 
 def concatenate(left: Value, right: Value) -> Value:
     """Of two contents."""
+    return combine(_joined, left, right)
 
-    def join(first: Value, second: Value) -> Value:
-        joined = [*spread(first), *spread(second)]
-        return bounded(sequence(joined if len(joined) <= MAX_ITEMS else [Gap()]))
 
-    return combine(join, left, right)
+def _joined(first: Value, second: Value) -> Value:
+    if type(first) is tuple and type(second) is tuple and len(first) + len(second) <= MAX_ITEMS:
+        return bounded(first + second)
+    joined = [*spread(first), *spread(second)]
+    return bounded(sequence(joined if len(joined) <= MAX_ITEMS else [Gap()]))
 
 
 def bounded(held: Value) -> Value:
     """Tuples can share their parts, and so double in size at each step."""
-    if type(held) is not tuple or tuple not in map(type, held):
+    if type(held) is not tuple:
         return held
     nested, size = [held], 0
     for part in nested:
-        size += len(part) + 1
-        if size > MAX_NESTED_ITEMS:
-            return Ragged((), Gap(), ())
         nested += [item for item in part if type(item) is tuple]
+        size += len(part) + 1
+        if size > MAX_NESTED_ITEMS and len(nested) > 1:
+            return Ragged((), Gap(), ())
     return held
 
 
@@ -136,8 +150,11 @@ def is_key(value: Value) -> bool:
 
 def map_tree(ev: Evaluator, function: Callable[..., Value], tree: Value, *others: Value) -> Value:
     """`jax.tree.map`. Where another tree does not match the first, its part is unknown."""
-    tree = ev.narrow(tree)
+    if type(tree) in TERMS:
+        tree = ev.narrow(tree)
     ev.spend(1)
+    if type(tree) not in _TREES:
+        return function(tree, *map(ev.narrow, others)) if others else function(tree)
     if tree is None:
         return None
     if isinstance(tree, Choice) and not _only_leaves(tree):
@@ -162,6 +179,8 @@ def map_tree(ev: Evaluator, function: Callable[..., Value], tree: Value, *others
             }
         )
     if isinstance(tree, tuple):
+        if not others:
+            return tuple([map_tree(ev, function, child) for child in tree])
         aligned = [exact_items(ev, other) or () for other in others]
         aligned = [a if len(a) == len(tree) else tuple(unknown() for _ in tree) for a in aligned]
         return tuple(map_tree(ev, function, *row) for row in zip(tree, *aligned, strict=True))

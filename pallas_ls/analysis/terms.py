@@ -49,10 +49,11 @@ MISSING: Any = _Missing()
 
 
 class Term:
-    __slots__ = ("depth", "derived", "kind", "rests_on")
+    __slots__ = ("depth", "derived", "kind", "may_narrow", "rests_on")
     depth: int
     derived: dict[Any, Any]
     kind: Kind | None
+    may_narrow: bool  # It is a choice, or some guard has given it a value.
     rests_on: int
 
 
@@ -70,7 +71,7 @@ class Symbol(Term):
         inputs: tuple[Value, ...] = (),
     ) -> None:
         self.name, self.rests_on, self.kind, self.site = name, rests_on, kind, site
-        self.depth, self.derived = 0, {}
+        self.depth, self.derived, self.may_narrow = 0, {}, False
         self.inputs = inputs  # The arguments of the call that returned it.
         self.default: Value = MISSING
         self.nullable = kind is None
@@ -95,12 +96,13 @@ class Apply(Term):
 class Choice(Term):
     """One of two values, by a condition that is not yet decided."""
 
-    __slots__ = ("branches", "condition", "leaves", "otherwise", "then")
+    __slots__ = ("branches", "condition", "leaves", "open_under", "otherwise", "then")
     branches: int  # The choices within, those of its conditions too: the cost of deciding it.
     condition: Term
     then: Value
     otherwise: Value
     leaves: tuple[Value, ...]
+    open_under: object  # The last guards that did not narrow it.
 
     def __repr__(self) -> str:
         return f"({self.then!r} if {self.condition!r} else {self.otherwise!r})"
@@ -144,7 +146,11 @@ def derive(function: Callable[..., Value], *arguments: Value, kind: Kind | None 
             return function(*arguments)
         except NO_VALUE:
             return unknown(kind=kind)
-    key = (function, arguments, *map(type, arguments))  # The types tell 1 from 1.0.
+    # The types tell 1 from 1.0.
+    if len(arguments) <= 2:
+        key: Value = (function, arguments, type(arguments[0]), type(arguments[-1]))
+    else:
+        key = (function, arguments, *map(type, arguments))
     found = first.derived.get(key, MISSING)
     if found is MISSING:
         found = first.derived[key] = _new_term(function, arguments, kind)
@@ -154,10 +160,18 @@ def derive(function: Callable[..., Value], *arguments: Value, kind: Kind | None 
 def _new_term(
     function: Callable[..., Value], arguments: tuple[Value, ...], kind: Kind | None
 ) -> Value:
-    terms = [argument for argument in arguments if type(argument) in TERMS]
+    terms, rests_on, depth = [], 0, 0
+    for argument in arguments:
+        if type(argument) in TERMS:
+            terms.append(argument)
+            rests_on |= argument.rests_on
+            if argument.depth >= depth:
+                depth = argument.depth + 1
+        elif type(argument) is DType:
+            rests_on |= DTYPE
     first = terms[0]
     # A negation stays outside, so that it is known for the opposite of its condition.
-    if len(terms) == 1 and type(first) is Choice and function is not operator.not_:
+    if type(first) is Choice and len(terms) == 1 and function is not operator.not_:
         then = [first.then if a is first else a for a in arguments]
         otherwise = [first.otherwise if a is first else a for a in arguments]
         return choice(
@@ -165,14 +179,13 @@ def _new_term(
             derive(function, *then, kind=kind),
             derive(function, *otherwise, kind=kind),
         )
+    if depth >= MAX_DEPTH:
+        return unknown(*terms, kind=kind)
     term = Apply()
-    term.function, term.arguments, term.kind, term.derived = function, arguments, kind, {}
-    term.rests_on, term.depth = DTYPE if DType in map(type, arguments) else 0, 0
-    for argument in terms:
-        term.rests_on |= argument.rests_on
-        if argument.depth >= term.depth:
-            term.depth = argument.depth + 1
-    return term if term.depth < MAX_DEPTH else unknown(*terms, kind=kind)
+    term.function, term.arguments, term.kind = function, arguments, kind
+    term.rests_on, term.depth = rests_on, depth
+    term.derived, term.may_narrow = {}, False
+    return term
 
 
 def same(left: Value, right: Value) -> bool:
@@ -189,7 +202,7 @@ def same(left: Value, right: Value) -> bool:
 def choice(condition: Value, then: Value, otherwise: Value) -> Value:
     if then is otherwise and type(then) not in TERMS:
         return then
-    if not isinstance(condition, Term):
+    if type(condition) not in TERMS:
         return then if condition else otherwise
     then = True if then is condition else then
     otherwise = False if otherwise is condition else otherwise
@@ -199,9 +212,9 @@ def choice(condition: Value, then: Value, otherwise: Value) -> Value:
         then = then.then
     if type(otherwise) is Choice and otherwise.condition is condition:
         otherwise = otherwise.otherwise
-    if same(then, otherwise):
+    if type(then) is type(otherwise) and same(then, otherwise):
         return then
-    if condition.kind is Kind.BOOL and isinstance(then, bool) and isinstance(otherwise, bool):
+    if type(then) is bool and type(otherwise) is bool and condition.kind is Kind.BOOL:
         return condition if then else negate(condition)
     key = (then, otherwise, type(then), type(otherwise))
     found = condition.derived.get(key)
@@ -213,24 +226,22 @@ def choice(condition: Value, then: Value, otherwise: Value) -> Value:
 def _new_choice(condition: Term, then: Value, otherwise: Value) -> Term:
     term = Choice()
     term.condition, term.then, term.otherwise, term.derived = condition, then, otherwise, {}
-    term.leaves = leaves(then) + leaves(otherwise)
-    term.rests_on, term.depth = condition.rests_on, condition.depth + 1
-    for arm in (then, otherwise):
-        if isinstance(arm, Term):
-            term.rests_on |= arm.rests_on
-            term.depth = max(term.depth, arm.depth + 1)
+    term.leaves, term.may_narrow, term.open_under = leaves(then) + leaves(otherwise), True, None
+    term.rests_on, term.depth, term.branches = 0, 0, 1
+    for each in (condition, then, otherwise):
+        if type(each) in TERMS:
+            term.rests_on |= each.rests_on
+            if each.depth >= term.depth:
+                term.depth = each.depth + 1
+            if type(each) is Apply and each.function is operator.not_:
+                each = each.arguments[0]
+            if type(each) is Choice:
+                term.branches += each.branches
     kind = kind_of(then)
     term.kind = kind if kind is kind_of(otherwise) else None
-    term.branches = 1 + _branches(condition) + _branches(then) + _branches(otherwise)
     if len(term.leaves) > MAX_LEAVES or term.depth >= MAX_DEPTH or term.branches > MAX_BRANCHES:
         return unknown(term, kind=term.kind)
     return term
-
-
-def _branches(value: Value) -> int:
-    if type(value) is Apply and value.function is operator.not_:
-        value = value.arguments[0]
-    return value.branches if type(value) is Choice else 0
 
 
 def leaves(value: Value) -> tuple[Value, ...]:
@@ -276,6 +287,8 @@ def kind_of(value: Value) -> Kind | None:
 
 
 def negate(condition: Value) -> Value:
+    if type(condition) is bool:
+        return not condition
     if type(condition) is Apply and condition.function is operator.not_:
         inner = condition.arguments[0]
         if inner.kind is Kind.BOOL:

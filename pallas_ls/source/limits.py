@@ -22,7 +22,8 @@ def size_excess(text: str) -> str:
     """Empty if the text is within the limits."""
     if len(text) > MOST_CHARACTERS:
         return f"it is past the limit on size ({MOST_CHARACTERS:,} characters), and was skipped"
-    if text.count("\n") + text.count("\r") - text.count("\r\n") > MOST_ROWS:
+    lone_returns = text.count("\r") - text.count("\r\n") if "\r" in text else 0
+    if text.count("\n") + lone_returns > MOST_ROWS:
         return f"it is past the limit on size ({MOST_ROWS:,} lines), and was skipped"
     return ""
 

@@ -18,7 +18,7 @@ from pallas_ls.source.text import SourceText, Span
 
 # A guess, since such a line may lie in a string or in brackets. But then the text before it does
 # not parse, and `repair_block` finds the real end.
-_BLOCK_START = re.compile(r"[\r\n](?=[^\s#)\]}\\])(?!(?:else|elif|except|finally)\b)")
+_BLOCK_START = re.compile(r"\n(?=[^\s#)\]}\\])(?!(?:else|elif|except|finally)\b)")
 
 
 def parse_module(text: str, path: Path | None = None, previous: Module | None = None) -> Module:
@@ -68,7 +68,7 @@ def _skip_rest(module: Module, start: int, excess: str) -> None:
 
 def _likely_block_ends(text: str) -> list[int]:
     ends, decorated = [], text.startswith("@")
-    for match in _BLOCK_START.finditer(text):
+    for match in _BLOCK_START.finditer(text.replace("\r", "\n")):
         if not decorated:
             ends.append(match.end())
         decorated = text[match.end()] == "@"

@@ -109,7 +109,14 @@ FUNCTIONS: list[tuple[DTypeRule, int, str]] = [
     (_boolean, 2, "jnp. logical_and logical_or logical_xor"),
     (_boolean, 2, "lax. eq ne lt le gt ge"),
 ]
-_NOT_FOR_INTEGERS = expand(_REAL_FUNCTIONS)
+_NOT_FOR_INTEGERS = set(expand(_REAL_FUNCTIONS))
+_BITWISE = {
+    name
+    for _, _, names in FUNCTIONS
+    for name in expand(names)
+    if "bitwise" in name or "shift" in name or "invert" in name
+}
+_OF_ONE_KIND = _NOT_FOR_INTEGERS | _BITWISE
 _ON_CONSTANTS: dict[str, Value] = {
     name: function for function, name in (*BINARY.values(), *UNARY.values())
 }
@@ -127,27 +134,26 @@ def elementwise(ev: Evaluator, call: Call, rule: DTypeRule, operands: list[Array
     first = operands[0]
     dtype, shape, static, traced = first.dtype, first.shape, first.static, first.traced
     for operand in operands[1:]:
-        dtype = common_dtype(ev, dtype, operand.dtype)
-        shape = shapes.broadcast(shape, operand.shape)
+        if operand.dtype is not dtype:
+            dtype = common_dtype(ev, dtype, operand.dtype)
+        if operand.shape is not shape and operand.shape != ():
+            shape = shapes.broadcast(shape, operand.shape)
         static, traced = static and operand.static, traced or operand.traced
-    result = ev.array(result_dtype(ev, rule, dtype), shape)
+    result = ev.array(dtype if rule is _same else result_dtype(ev, rule, dtype), shape)
     if call.bound is None and static:
         return _in_numpy(call, operands, result)
-    if isinstance(dtype, Symbol) and _is_bitwise(call.name):
-        dtype.integral = True
-    if isinstance(dtype, DType) and _is_wrong_kind(call.name, dtype):
-        result.dtype = unknown(kind=Kind.DTYPE)  # JAX raises, and one finding is enough.
+    if call.name in _OF_ONE_KIND:
+        if isinstance(dtype, Symbol) and call.name in _BITWISE:
+            dtype.integral = True
+        if isinstance(dtype, DType) and _is_wrong_kind(call.name, dtype):
+            result.dtype = unknown(kind=Kind.DTYPE)  # JAX raises, and one finding is enough.
     result.traced |= traced
     return ev.emit(call.name, tuple(operands), result, call, dtype, promotes=True)
 
 
-def _is_bitwise(name: str) -> bool:
-    return "bitwise" in name or "shift" in name or "invert" in name
-
-
 def _is_wrong_kind(name: str, dtype: DType) -> bool:
     if dtype.is_float:
-        return _is_bitwise(name)
+        return name in _BITWISE
     return name in _NOT_FOR_INTEGERS and not dtype.is_complex
 
 
@@ -171,7 +177,10 @@ def _register(rule: DTypeRule, arity: int, names: str) -> None:
     def run(ev: Evaluator, call: Call) -> Value:
         if len(call.args) < arity or "out_dtype" in call.kwargs:
             return unknown()
-        return elementwise(ev, call, rule, [as_array(ev, value) for value in call.args[:arity]])
+        operands = [
+            each if type(each) is Array else as_array(ev, each) for each in call.args[:arity]
+        ]
+        return elementwise(ev, call, rule, operands)
 
     MODELS.update(dict.fromkeys(expand(names), Model(run, raw=False)))
 

@@ -2,6 +2,7 @@
 
 import ast
 import operator
+from functools import partial
 
 from pallas_ls.analysis.arguments import Call
 from pallas_ls.analysis.conversions import PYTHON_TYPES, truth
@@ -19,8 +20,10 @@ from pallas_ls.analysis.sequences import (
 )
 from pallas_ls.analysis.terms import (
     TERMS,
+    Apply,
     Choice,
     Kind,
+    Symbol,
     Term,
     Value,
     both,
@@ -53,6 +56,8 @@ from pallas_ls.source.syntax import Site
 
 _PLAIN = (int, float, complex, str, bytes, Term)
 _COMPARABLE = (*_PLAIN, DType, type(None))
+_NOT_NUMBERS = (Kind.ARRAY, Kind.SHAPE)
+_NEGATED = {ast.IsNot, ast.NotIn, ast.NotEq, ast.LtE, ast.GtE}
 _SEQUENCES = (tuple, Ragged, ListValue)
 
 
@@ -63,17 +68,28 @@ def is_array(value: Value) -> bool:
     return kind is Array or (kind in TERMS and value.kind is Kind.ARRAY)
 
 
+def _is_number(value: Value) -> bool:
+    """Or a term that is not known to be anything else."""
+    kind = type(value)
+    return kind is int or ((kind is Symbol or kind is Apply) and value.kind not in _NOT_NUMBERS)
+
+
 def _on_arrays(ev: Evaluator, name: str, site: Site, *operands: Value) -> Value:
-    return MODELS[name].run(ev, Call(operands, {}, site, name=name))
+    return MODELS[name].run(ev, Call(operands, {}, site, False, None, name))
 
 
 @handles(NODES, ast.BinOp)
 def _binary(ev: Evaluator, node: ast.BinOp) -> Value:
-    return binary(ev, node.op, ev.evaluate(node.left), ev.evaluate(node.right), ev.site(node))
+    left, right = ev.evaluate(node.left), ev.evaluate(node.right)
+    return binary(ev, node.op, left, right, ev.site(node))
 
 
 def binary(ev: Evaluator, op: ast.operator, left: Value, right: Value, site: Site) -> Value:
     function, name = BINARY[type(op)]
+    if type(left) is Array or type(right) is Array:
+        return MODELS[name].run(ev, Call((left, right), {}, site, False, None, name))
+    if _is_number(left) and _is_number(right) and function is not operator.matmul:
+        return derive(function, left, right, kind=result_kind(function, left, right))
     if is_array(left) or is_array(right):
         return _on_arrays(ev, name, site, left, right)
     if isinstance(op, ast.MatMult):
@@ -156,13 +172,13 @@ def _compare_pair(ev: Evaluator, op: ast.cmpop, left: Value, right: Value, site:
         # All four orderings become `<`, so that `a > b` is known to exclude `a <= b`.
         operands = (left, right) if kind is ast.Lt or kind is ast.GtE else (right, left)
         outcome = _less(ev, *operands)
-    return (
-        negate(outcome) if kind in (ast.IsNot, ast.NotIn, ast.NotEq, ast.LtE, ast.GtE) else outcome
-    )
+    return negate(outcome) if kind in _NEGATED else outcome
 
 
 def _less(ev: Evaluator, left: Value, right: Value) -> Value:
     left, right = content(ev, left), content(ev, right)
+    if isinstance(left, _PLAIN) and isinstance(right, _PLAIN):
+        return derive(operator.lt, left, right, kind=Kind.BOOL)
     parts = [item for side in (left, right) if isinstance(side, tuple) for item in side]
     if all(isinstance(side, (*_PLAIN, tuple)) for side in (left, right)) and all(
         isinstance(item, (int, str)) for item in parts
@@ -186,17 +202,19 @@ def _identical(left: Value, right: Value) -> Value:
 
 def equals(ev: Evaluator, left: Value, right: Value) -> Value:
     """`left == right` as a condition."""
+    return combine(partial(_equal_contents, ev), content(ev, left), content(ev, right))
 
-    def compare(first: Value, second: Value) -> Value:
-        if isinstance(first, tuple) and isinstance(second, tuple):
-            ev.spend(len(first))
-            outcome: Value = len(first) == len(second)
-            for pair in zip(first, second, strict=False):
-                outcome = both(outcome, equals(ev, *pair))
-            return outcome
-        return _equal_leaves(first, second)
 
-    return combine(compare, content(ev, left), content(ev, right))
+def _equal_contents(ev: Evaluator, left: Value, right: Value) -> Value:
+    if type(left) is int and type(right) is int:
+        return left == right
+    if not (isinstance(left, tuple) and isinstance(right, tuple)):
+        return _equal_leaves(left, right)
+    ev.spend(len(left))
+    outcome: Value = len(left) == len(right)
+    for pair in zip(left, right, strict=False):
+        outcome = both(outcome, equals(ev, *pair))
+    return outcome
 
 
 def _equal_leaves(left: Value, right: Value) -> Value:

@@ -1,6 +1,7 @@
 """Assignment in all its forms."""
 
 import ast
+from functools import partial
 
 from pallas_ls.analysis.arguments import Mismatch
 from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
@@ -30,8 +31,13 @@ from pallas_ls.analysis.values import (
 def _assign(ev: Evaluator, node: ast.Assign) -> Value:
     value = ev.evaluate(node.value)
     # The parser leaves `name = ...` for a statement that is half typed.
+    if value is ... and _is_broken(ev, node):
+        value = unknown()
     for target in node.targets:
-        assign(ev, target, unknown() if value is ... and _is_broken(ev, node) else value, node)
+        if type(target) is ast.Name:
+            bind_name(ev, target.id, value)
+        else:
+            assign(ev, target, value, node)
     return False
 
 
@@ -86,7 +92,7 @@ def assign(
     if type(target) is ast.Name:
         bind_name(ev, target.id, value)
     elif isinstance(target, (ast.Tuple, ast.List)):
-        ev.split_present(consume(ev, value), lambda held: _unpack(ev, target, held))
+        ev.split_present(consume(ev, value), partial(_unpack, ev, target))
     elif isinstance(target, ast.Subscript):
         owner, index = ev.evaluate(target.value), ev.evaluate(target.slice)
         set_item(ev, owner, index, value, ev.site(statement or target))
@@ -100,7 +106,8 @@ def assign(
 
 def _unpack(ev: Evaluator, target: ast.Tuple | ast.List, held: Value) -> None:
     targets = target.elts
-    star = next((i for i, t in enumerate(targets) if isinstance(t, ast.Starred)), None)
+    kinds = list(map(type, targets))
+    star = kinds.index(ast.Starred) if ast.Starred in kinds else None
     before = len(targets) if star is None else star
     after = 0 if star is None else len(targets) - star - 1
     if isinstance(held, Term) and not isinstance(held, Choice):

@@ -2,6 +2,7 @@
 
 import ast
 import operator
+from functools import lru_cache
 
 from pallas_ls.analysis import promotion, shapes
 from pallas_ls.analysis.arguments import Call
@@ -53,7 +54,17 @@ _DTYPE_ATTRIBUTES = {"itemsize": (ITEMSIZE, Kind.INT), "name": (operator.attrget
 
 @handles(NODES, ast.Attribute)
 def _attribute(ev: Evaluator, node: ast.Attribute) -> Value:
-    return ev.attribute(ev.evaluate(node.value), node.attr, ev.site(node))
+    owner = ev.evaluate(node.value)
+    if type(owner) is Api and (member := _plain_member(owner.path, node.attr)):
+        return member
+    return ev.attribute(owner, node.attr, ev.site(node))
+
+
+@lru_cache(maxsize=4096)
+def _plain_member(path: str, name: str) -> Api | None:
+    """One whose use leaves no mark, and means the same wherever it is written."""
+    member = api(f"{path}.{name}")
+    return None if member.is_pallas or member.name in CONSTANTS or dtype_named(name) else member
 
 
 @handles(ATTRIBUTES, Api)

@@ -140,10 +140,12 @@ def _call_function(ev: Evaluator, function: Function, call: Call) -> Value:
 
 def _is_too_deep(frame: Frame | None, function: Function) -> bool:
     depth = repeats = 0
+    node = function.node
     while frame:
+        _, called, frame = frame
         depth += 1
-        repeats += frame.function.node is function.node
-        frame = frame.caller
+        if called.node is node:
+            repeats += 1
     return depth > MAX_CALL_DEPTH or repeats >= MAX_RECURSION
 
 
@@ -155,7 +157,9 @@ def _run_body(ev: Evaluator, node: ast.FunctionDef | ast.Lambda, scope: Scope) -
     if YIELDS in scope.slots:
         return unknown()
     result = scope.slots.get(RESULT)
-    return result if left is True else ev.branch(left, lambda: ev.narrow(result), lambda: None)
+    if left is True or left is False:
+        return result if left else None
+    return ev.branch(left, partial(ev.narrow, result), lambda: None)
 
 
 def _is_abstract(function: Function) -> bool:
@@ -220,7 +224,7 @@ def _run_library(ev: Evaluator, callee: Api, call: Call) -> Value:
     if callee.is_pallas:
         note_use(ev, ApiUse(callee, call.site, ev.context(), call))
     found = MODELS.get(callee.name)
-    if found and found.raw:
+    if found and (found.raw or _has_plain_arguments(call)):
         return found.run(ev, call)
     if found is None or has_gap(call.args):
         arrays = tuple(argument for argument in call.args if type(argument) is Array)
@@ -228,6 +232,13 @@ def _run_library(ev: Evaluator, callee: Api, call: Call) -> Value:
             ev.emit(callee.name, arrays, None, call, arrays[0].dtype)
         return _call_unknown(ev, callee, call)
     return _call_model(ev, callee, call)
+
+
+def _has_plain_arguments(call: Call) -> bool:
+    for value in (*call.args, *call.kwargs.values()) if call.kwargs else call.args:
+        if type(value) is Choice or type(value) is Gap:
+            return False
+    return True
 
 
 def _call_model(ev: Evaluator, callee: Api, call: Call) -> Value:

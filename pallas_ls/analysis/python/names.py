@@ -12,6 +12,7 @@ from pallas_ls.analysis.trace import ApiUse
 from pallas_ls.analysis.values import ProjectImport, Scope, api
 
 _BUILTINS = frozenset(name for name in vars(builtins) if not name.startswith("__"))
+_READ_WITH_CARE = frozenset({*TERMS, DType, ProjectImport})
 
 
 @handles(NODES, ast.Name)
@@ -24,8 +25,10 @@ def _name(ev: Evaluator, node: ast.Name) -> Value:
             break
         scope = scope.parent
     kind = type(value)
+    if kind not in _READ_WITH_CARE:
+        return value
     if kind in TERMS:
-        return ev.narrow(value)
+        return ev.narrow(value) if value.may_narrow else value
     if kind is DType and value.origin and type(value.origin.node) is ast.alias:
         return DType(value.name, origin=ev.site(node))  # An imported dtype is spelled by its use.
     if kind is ProjectImport:
