@@ -15,6 +15,7 @@ from pallas_ls.cli.saved import Code, Saved, code_of, file_of, read_saved
 from pallas_ls.source.files import FileError
 from pallas_ls.workspace.configuration import Problem
 from pallas_ls.workspace.fixing import fixes_in, settle
+from pallas_ls.workspace.memory import collect_for_good
 from pallas_ls.workspace.options import Options
 from pallas_ls.workspace.overruns import Overrun, SkippedImport
 from pallas_ls.workspace.project_files import ProjectFile
@@ -78,6 +79,7 @@ class Checker:
                 logger.exception("could not check %s", path)
         if path in self._unwritable:
             outcome.refusals.append(self._unwritable[path])
+        collect_for_good()
         return outcome
 
     def _examine(
@@ -96,7 +98,9 @@ class Checker:
                 self._show_draft(path)
 
         path, unsafe = saved.file.path, self.request.unsafe
-        report = report_on(file_of(path, self.drafts.get(path, saved.code)))
+        report = report_on(
+            self.workspace.files.shared(file_of(path, self.drafts.get(path, saved.code)))
+        )
         locator = Locator(report.file, saved.cell_numbers)
         for problem in report.problems:
             lines = outcome.notes if isinstance(problem, SkippedImport) else outcome.refusals

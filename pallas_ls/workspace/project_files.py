@@ -117,6 +117,11 @@ class ProjectFiles:
         if file.path:
             self._buffers.pop(str(file.path), None)
 
+    def shared(self, file: ProjectFile) -> ProjectFile:
+        """The one that an import finds, if its text is the same, so that it is parsed only once."""
+        saved = None if file.cells else self._on_disk(str(file.path))
+        return saved if saved and saved.text == file.text else file
+
     def import_module(self, importer: Module, name: str, level: int) -> Module | None:
         file = self._find(importer.path, name, level)
         return file.module if file else None

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,7 +49,7 @@ class Workspace:
         self.files = ProjectFiles()
         self.configuration = Configuration(flags or Options())
         self._pins = Pins()
-        self._installations: dict[tuple[Path | None, Path | None], Installation | None] = {}
+        self.forget_environments()
 
     def basis(self, file: ProjectFile) -> Basis:
         if not self.files.reaches_kernel_api(file):
@@ -93,19 +94,16 @@ class Workspace:
     def installation(self, file: ProjectFile) -> Installation | None:
         folder = file.path.parent if file.path else None
         python = self.configuration.flags.python or self.configuration.editor_for(folder).python
-        key = python, project_root(folder) if folder else None
-        known = self._installations
-        if key not in known:
-            known[key] = find_jax(*key)
-        return known[key]
+        return self._find_jax(python, self._project_root(folder) if folder else None)
 
     def forget_environments(self) -> None:
-        self._installations = {}  # A new one, as another thread may be reading the old.
+        # New ones, as another thread may be about to fill the old.
+        self._project_root, self._find_jax = cache(project_root), cache(find_jax)
 
     def jax_version(self, file: ProjectFile, in_force: InForce) -> JaxVersion:
         if version := in_force.options.jax_version:
             return JaxVersion(version, in_force.origins["jax_version"])
-        project = project_root(file.path.parent) if file.path else None
+        project = self._project_root(file.path.parent) if file.path else None
         return default_jax(self.installation(file), self._pins, project)
 
     def _uses_pallas(self, module: Module) -> bool:
