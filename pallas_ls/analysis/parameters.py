@@ -156,7 +156,7 @@ def block_size(entry: Value) -> Value:
 def _block_shape(written: tuple[Value, ...] | None) -> Shape:
     if written is None:
         return None
-    sizes = []
+    sizes: list[Value] = []
     for entry in written:
         if type(entry) is int:
             sizes.append(entry)

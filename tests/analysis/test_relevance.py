@@ -3,7 +3,7 @@
 import pytest
 
 from pallas_ls.analysis.evaluator import Evaluator
-from pallas_ls.analysis.program import evaluate
+from pallas_ls.analysis.program import evaluate_with
 from pallas_ls.source.parsing import parse_module
 from tests.support.rules import check, program
 
@@ -17,7 +17,7 @@ IMPORTS = "import jax\nimport jax.numpy as jnp\nfrom jax.experimental import pal
 def evaluated_functions(text, library=""):
     module, imported = parse_module(program(text)), parse_module(library)
     evaluator = Evaluator(module, lambda *_: imported)
-    evaluate(module, evaluator=lambda *_: evaluator)
+    evaluate_with(evaluator)
     return {node.name for node in evaluator.visits}
 
 
