@@ -51,26 +51,24 @@ def constants(site: Site | None, size: int) -> list[Place]:
         return []
     names = {node.id for node in ast.walk(site.node) if isinstance(node, ast.Name)}
     blocks, known = site.module.blocks, _constants(site.module)
-    found = [
-        (Site(blocks[block], value), f"`{name}` is set here.")
-        for name in names
-        for block, value in known.get(name, ())
-        if value.value == size
+    found = {name: known[name, size] for name in names if (name, size) in known}
+    places = [
+        (Site(blocks[i], node), f"`{name}` is set here.") for name, (i, node) in found.items()
     ]
-    return [*sorted(found, key=lambda place: place[0].span)]
+    return [*sorted(places, key=lambda place: place[0].span)]
 
 
 @once_for_each
-def _constants(module: Module) -> dict[str, list[tuple[int, ast.Constant]]]:
-    """By name, each with the position of its block."""
-    found: dict[str, list[tuple[int, ast.Constant]]] = {}
+def _constants(module: Module) -> dict[tuple[str, object], tuple[int, ast.Constant]]:
+    """By name and value: the last that was written, and the position of its block."""
+    found: dict[tuple[str, object], tuple[int, ast.Constant]] = {}
     for position, block in enumerate(module.blocks):
         for statement in block.statements:
             if isinstance(statement, ast.Assign):
                 pairs = zip(_items(statement.targets[0]), _items(statement.value), strict=False)
                 for name, value in pairs:
                     if isinstance(name, ast.Name) and isinstance(value, ast.Constant):
-                        found.setdefault(name.id, []).append((position, value))
+                        found[name.id, value.value] = position, value
     return found
 
 
