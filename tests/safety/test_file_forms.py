@@ -9,6 +9,7 @@ from itertools import cycle
 import pytest
 from lsprotocol import types
 
+from pallas_ls.cli import batch
 from pallas_ls.index.records import all_records
 from pallas_ls.source.edits import Edit, apply_edits, with_line_endings_of
 from pallas_ls.source.text import SourceText, Span
@@ -113,6 +114,12 @@ def one_of_each_fix():
             wording = re.sub(r"`.*?`|\w*\d\w*", "", finding.fix.title)
             kinds.setdefault((finding.code, wording), text)
     return {text: fixed(text) for text in dict.fromkeys(kinds.values())}
+
+
+@pytest.fixture(autouse=True)
+def one_process(monkeypatch):
+    """Earlier tests may have started JAX's threads in this one, which makes a fork unsafe."""
+    monkeypatch.setattr(batch, "cores", lambda: 1)
 
 
 def assert_kept(check, folder, forms, programs):
