@@ -10,7 +10,7 @@ _analyses = count(1)
 def collect_garbage_rarely() -> None:
     """What the imports have made so far lives for ever, and analysis allocates much."""
     gc.freeze()
-    gc.set_threshold(1_000_000, 10, 10)
+    gc.set_threshold(500_000, 10, 10)
 
 
 def collect_recent_garbage() -> None:
