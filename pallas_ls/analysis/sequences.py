@@ -25,12 +25,13 @@ from pallas_ls.analysis.values import (
     IteratorValue,
     ListValue,
     Ragged,
+    SetValue,
     sequence,
 )
 
 MAX_ITEMS = 256
 MAX_NESTED_ITEMS = 2048
-_HOLDERS = frozenset({ListValue, IteratorValue, DictValue, Instance, Choice})
+_HOLDERS = frozenset({ListValue, IteratorValue, DictValue, SetValue, Instance, Choice})
 _TREES = _HOLDERS | {Entries, tuple, Ragged, NoneType}
 
 
@@ -82,6 +83,12 @@ def consume(ev: Evaluator, value: Value) -> Value:
     if isinstance(value, IteratorValue):
         ev.write(value, "content", ())
     return held
+
+
+def forget_content(ev: Evaluator, container: Container) -> None:
+    """After a change that is not followed."""
+    is_list = isinstance(container, ListValue)
+    ev.write(container, "content", Ragged((), Gap(), ()) if is_list else unknown())
 
 
 def exact_items(ev: Evaluator, value: Value) -> tuple[Value, ...] | None:
@@ -145,6 +152,8 @@ def is_key(value: Value) -> bool:
     """Whether a value can be told from every other key."""
     if isinstance(value, tuple):
         return all(map(is_key, value))
+    if isinstance(value, Instance):
+        return not value.cls.is_record and value.cls.lookup("__eq__") is MISSING
     return not isinstance(value, (Term, Array, Container, Ragged))
 
 

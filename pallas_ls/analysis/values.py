@@ -70,6 +70,12 @@ class DictValue(Container):
     __slots__ = ()
 
 
+class SetValue(Container):
+    """Holds a `frozenset`, or an unknown."""
+
+    __slots__ = ()
+
+
 @dataclass(eq=False, slots=True)
 class Entries:
     """A dict's content at one moment."""

@@ -96,7 +96,22 @@ CONCRETE = [
         def __init__(self, v): super().__init__(2 * v)
     result = Twice(2)(1)
     """,
+    "result = (2 in {1, 2}, len({n % 2 for n in range(4)}), 3 in frozenset([3]))",
     "try:\n    raise ValueError\nexcept ValueError:\n    result = 3",
+    "def add(d): d |= {'b': 2}\nd = {'a': 1}; add(d); result = tuple(d)",
+    "xs = [1]; ys = xs; ys *= 2; result = tuple(xs)",
+    "import copy\nxs = [1]; copy.copy(xs).append(2); result = tuple(xs)",
+    "it = iter(range(4)); result = tuple(zip(it, it))",
+    "it = iter(range(4)); result = (tuple(zip('ab', it)), tuple(it))",
+    """
+    import copy
+    class Tiles:
+        def __init__(self): self.m = 1
+    first = Tiles()
+    second = copy.copy(first)
+    second.m = 2
+    result = (first.m, second.m)
+    """,
 ]
 
 
@@ -106,6 +121,39 @@ def test_concrete_code_gives_pythons_answer(code):
     exec(code, real)
     [(value, _)] = observed(f"{code}\npl.BlockSpec(result)")
     assert value == real["result"]
+
+
+NOT_FOLLOWED = [
+    "xs = eval('[]'); list.append(xs, 1); result = len(xs)",
+    "sizes = {1}; sizes.add(2); result = 2 in sizes",
+    "sizes = {1}; more = sizes; more |= {2}; result = 2 in sizes",
+    "import itertools\nit = iter(range(4)); list(itertools.islice(it, 2)); result = next(it)",
+    "it = iter(range(4))\nfor n in it:\n    break\nresult = len(list(it))",
+    "import bisect\nxs = [1]; bisect.insort(xs, 0); result = xs[0]",
+    "def fill(xs, n):\n    if n:\n        xs.append(n); fill(xs, n - 1)\n"
+    "xs = []; fill(xs, 6); result = len(xs)",
+    """
+    def count():
+        seen = []
+        sorted((1, 2), key=lambda n: seen.append(n) or n)
+        return len(seen)
+    result = count()
+    """,
+    """
+    import dataclasses
+    @dataclasses.dataclass(frozen=True)
+    class Key: m: int
+    result = {Key(1): 2}.get(Key(1), 3)
+    """,
+]
+
+
+@pytest.mark.parametrize("code", NOT_FOLLOWED)
+def test_what_is_not_followed_is_unknown_and_never_stale(code):
+    code, real = dedent(code), {"__name__": "builtins"}
+    exec(code, real)
+    [(value, _)] = observed(f"{code}\npl.BlockSpec(result)")
+    assert World({}).value(value) in (MISSING, real["result"])
 
 
 def random_block(rng, depth, in_loop=False):

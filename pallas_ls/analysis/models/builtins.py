@@ -112,7 +112,8 @@ def _round(ev: Evaluator, call: Call) -> Value:
 
 @model("int.bit_length")
 def _bit_length(ev: Evaluator, call: Call) -> Value:
-    return derive(int.bit_length, call.args[0], kind=result_kind(operator.pos, call.args[0]))
+    number = call.get(0, "self")
+    return derive(int.bit_length, number, kind=result_kind(operator.pos, number))
 
 
 @model("str. lower upper startswith endswith strip split")

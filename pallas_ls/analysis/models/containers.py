@@ -6,7 +6,7 @@ from itertools import product
 
 from pallas_ls.analysis.arguments import Call
 from pallas_ls.analysis.evaluator import Evaluator
-from pallas_ls.analysis.library import model
+from pallas_ls.analysis.library import ModelFunction, model
 from pallas_ls.analysis.python.displays import as_set, entry
 from pallas_ls.analysis.python.subscripts import lookup
 from pallas_ls.analysis.sequences import (
@@ -15,6 +15,7 @@ from pallas_ls.analysis.sequences import (
     consume,
     content,
     exact_items,
+    forget_content,
     is_key,
     item_of,
     items,
@@ -35,6 +36,20 @@ from pallas_ls.analysis.values import (
 )
 
 _UNCOUNTED = Ragged((), Gap(), ())
+
+
+def _method(names: str) -> Callable[[ModelFunction], ModelFunction]:
+    """`model`, for a method that code can also call on any value, as in `list.append(x, 1)`."""
+
+    def register(function: ModelFunction) -> ModelFunction:
+        @model(names, raw=True)
+        def run(ev: Evaluator, call: Call) -> Value:
+            is_followed = call.args and isinstance(call.args[0], Container)
+            return function(ev, call) if is_followed else unknown()
+
+        return function
+
+    return register
 
 
 def _listed(ev: Evaluator, value: Value) -> Value:
@@ -60,7 +75,8 @@ def _iter(ev: Evaluator, call: Call) -> Value:
 
 @model("set frozenset")
 def _set(ev: Evaluator, call: Call) -> Value:
-    return as_set(consume(ev, call.get(0, "iterable", ())))
+    made = as_set(consume(ev, call.get(0, "iterable", ())))
+    return made if call.name == "set" else content(ev, made)
 
 
 @model("reversed")
@@ -80,9 +96,17 @@ def _enumerate(ev: Evaluator, call: Call) -> Value:
 
 
 def _zipped(ev: Evaluator, iterables: list[Value]) -> list[Value]:
-    columns = [items(ev, iterable) for iterable in iterables]
+    """An iterator keeps the items that are left over, and may fill several columns."""
+    columns = [spread(content(ev, iterable)) for iterable in iterables]
+    pairs = list(zip(iterables, columns, strict=True))
+    shared = {source: iter(column) for source, column in pairs if type(source) is IteratorValue}
     if not any(map(has_gap, columns)):
-        return list(zip(*columns, strict=False))
+        rows = list(zip(*(shared.get(source, column) for source, column in pairs), strict=False))
+        for iterator, rest in shared.items():
+            ev.write(iterator, "content", tuple(rest))
+        return rows
+    for iterator in shared:
+        forget_content(ev, iterator)
     samples = (item_of(c[0]) if len(c) == 1 and has_gap(c) else unknown() for c in columns)
     return [Gap(tuple(samples))]
 
@@ -118,7 +142,7 @@ def _change(ev: Evaluator, owner: Value, edit: Callable[[Value], Value]) -> None
     ev.write(owner, "content", map_leaves(edit, content(ev, owner)))
 
 
-@model("list.append", raw=True)
+@_method("list.append")
 def _append(ev: Evaluator, call: Call) -> Value:
     ev.write(
         call.args[0], "content", concatenate(content(ev, call.args[0]), sequence(call.args[1:]))
@@ -126,14 +150,14 @@ def _append(ev: Evaluator, call: Call) -> Value:
     return None
 
 
-@model("list.extend", raw=True)
+@_method("list.extend")
 def _extend(ev: Evaluator, call: Call) -> Value:
     added = consume(ev, call.get(1, "iterable"))
     ev.write(call.args[0], "content", concatenate(content(ev, call.args[0]), added))
     return None
 
 
-@model("list.insert", raw=True)
+@_method("list.insert")
 def _insert(ev: Evaluator, call: Call) -> Value:
     position, item = call.get(1, "index"), call.get(2, "object")
 
@@ -162,7 +186,7 @@ def _take(ev: Evaluator, owner: Container, position: Value, default: Value = MIS
     return ev.narrow(taken)
 
 
-@model("list.pop", raw=True)
+@_method("list.pop")
 def _pop(ev: Evaluator, call: Call) -> Value:
     return _take(ev, call.args[0], call.get(1, "index", -1))
 
@@ -178,8 +202,7 @@ def _next(ev: Evaluator, call: Call) -> Value:
 @model("container.change", raw=True)
 def _change_somehow(ev: Evaluator, call: Call) -> Value:
     """A method with no model: nothing is known of the content afterwards."""
-    owner = call.args[0]
-    ev.write(owner, "content", _UNCOUNTED if isinstance(owner, ListValue) else unknown())
+    forget_content(ev, call.args[0])
     return unknown()
 
 
@@ -203,14 +226,14 @@ def _dict(ev: Evaluator, call: Call) -> Value:
     return DictValue(_entries(ev, call, 0))
 
 
-@model("dict.update", raw=True)
+@_method("dict.update")
 def _update(ev: Evaluator, call: Call) -> Value:
     owner = call.args[0]
     ev.write(owner, "content", merge_entries(content(ev, owner), _entries(ev, call, 1)))
     return None
 
 
-@model("dict.get dict.pop", raw=True)
+@_method("dict.get dict.pop")
 def _get(ev: Evaluator, call: Call) -> Value:
     owner, key, pops = call.args[0], call.get(1, "key"), call.name == "dict.pop"
     default = call.get(2, "default", MISSING if pops else None)
@@ -229,7 +252,7 @@ def _get(ev: Evaluator, call: Call) -> Value:
     return found
 
 
-@model("dict.keys dict.values dict.items", raw=True)
+@_method("dict.keys dict.values dict.items")
 def _view(ev: Evaluator, call: Call) -> Value:
     def listed(held: Value) -> Value:
         if not isinstance(held, Entries):

@@ -13,10 +13,11 @@ from pallas_ls.analysis.library import CONSTANTS, MODELS, Model, model
 from pallas_ls.analysis.operators import shift_left
 from pallas_ls.analysis.paths import Raised
 from pallas_ls.analysis.python.arithmetic import binary, is_array
-from pallas_ls.analysis.sequences import exact_items, items
+from pallas_ls.analysis.sequences import content, exact_items, items
 from pallas_ls.analysis.terms import MISSING, Kind, Term, Value, derive, unknown
 from pallas_ls.analysis.values import (
     Class,
+    Container,
     DictValue,
     Entries,
     Instance,
@@ -103,7 +104,7 @@ def _reduce(ev: Evaluator, call: Call) -> Value:
 @model(
     "functools.cache functools.lru_cache abc.abstractmethod jaxtyping.jaxtyped",
     "typing. override final overload no_type_check",
-    "typing_extensions.override copy.copy",
+    "typing_extensions.override",
     "jax.tree_util. register_dataclass register_pytree_node_class register_static",
     raw=True,
 )
@@ -112,6 +113,16 @@ def _unchanged(ev: Evaluator, call: Call) -> Value:
     if call.args and not isinstance(call.args[0], (int, type(None))):
         return call.args[0]
     return api("typing.final")
+
+
+@model("copy.copy")
+def _copy(ev: Evaluator, call: Call) -> Value:
+    original = call.get(0, "x")
+    if isinstance(original, Container):
+        return type(original)(content(ev, original))
+    if isinstance(original, Instance) and "_name_" not in original.slots:
+        return Instance(original.cls, dict(original.slots), original.symbol)
+    return original
 
 
 @model("functools.wraps", raw=True)

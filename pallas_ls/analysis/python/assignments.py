@@ -5,13 +5,14 @@ from functools import partial
 
 from pallas_ls.analysis.arguments import Mismatch
 from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
-from pallas_ls.analysis.python.arithmetic import binary
+from pallas_ls.analysis.python.arithmetic import binary, is_array
 from pallas_ls.analysis.python.names import bind_name
 from pallas_ls.analysis.python.subscripts import get_item, set_item
 from pallas_ls.analysis.sequences import (
     concatenate,
     consume,
     content,
+    forget_content,
     fresh_item_of,
     new_list,
     spread,
@@ -71,8 +72,12 @@ def _augmented(ev: Evaluator, node: ast.AugAssign) -> Value:
     old, operand = ev.evaluate(target), ev.evaluate(node.value)
     if isinstance(old, ListValue) and isinstance(node.op, ast.Add):
         ev.write(old, "content", concatenate(content(ev, old), consume(ev, operand)))
+        return False
+    new = binary(ev, node.op, old, operand, site)
+    if isinstance(old, Container) and not is_array(new):
+        ev.write(old, "content", content(ev, new))  # In place, so its other names see it too.
     else:
-        assign(ev, target, binary(ev, node.op, old, operand, site))
+        assign(ev, target, new)
     return False
 
 
@@ -82,7 +87,7 @@ def _delete(ev: Evaluator, node: ast.Delete) -> Value:
         if isinstance(target, ast.Subscript):
             owner = ev.evaluate(target.value)
             if isinstance(owner, Container):
-                ev.write(owner, "content", unknown())
+                forget_content(ev, owner)
     return False
 
 

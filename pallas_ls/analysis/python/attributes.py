@@ -11,6 +11,7 @@ from pallas_ls.analysis.dtypes import DType, dtype_named
 from pallas_ls.analysis.evaluator import ATTRIBUTES, NODES, Evaluator, handles
 from pallas_ls.analysis.library import CONSTANTS, MODELS
 from pallas_ls.analysis.python.names import note_use
+from pallas_ls.analysis.sequences import content
 from pallas_ls.analysis.terms import (
     CALLER,
     MACHINE,
@@ -37,6 +38,7 @@ from pallas_ls.analysis.values import (
     Native,
     Partial,
     Ref,
+    SetValue,
     Slice,
     Window,
     api,
@@ -113,6 +115,12 @@ def _of_builtin(ev: Evaluator, owner: Value, name: str, site: Site) -> Value:
     if isinstance(owner, (ListValue, DictValue)) and f"{type_name}.{name}" not in MODELS:
         return Partial(api("container.change"), (owner,))
     return _method(ev, owner, type_name, name, site)
+
+
+@handles(ATTRIBUTES, SetValue)
+def _of_set(ev: Evaluator, owner: SetValue, name: str, site: Site) -> Value:
+    changes = name in ("add", "discard", "remove", "pop", "clear") or name.endswith("update")
+    return Partial(api("container.change"), (owner,)) if changes else unknown(content(ev, owner))
 
 
 @handles(ATTRIBUTES, DType)

@@ -16,7 +16,7 @@ from pallas_ls.analysis.python.escapes import escape
 from pallas_ls.analysis.python.names import note_use
 from pallas_ls.analysis.python.statements import RESULT, RETURNED, YIELDS
 from pallas_ls.analysis.scenarios import in_scenarios
-from pallas_ls.analysis.sequences import content, merge_entries, spread
+from pallas_ls.analysis.sequences import content, forget_content, merge_entries, spread
 from pallas_ls.analysis.terms import (
     CALLER,
     Choice,
@@ -34,10 +34,9 @@ from pallas_ls.analysis.values import (
     Entries,
     Function,
     Gap,
-    ListValue,
+    IteratorValue,
     Native,
     Partial,
-    Ragged,
     Ref,
     Scope,
     api,
@@ -50,6 +49,8 @@ MAX_RECURSION = 3
 FUEL_PER_IMPORTED_CALL = 1500
 FUEL_PER_SHORT_CALL = 100
 MAX_EXACT_ALTERNATIVES = 3
+# The library functions that change a list in place. Any other at most uses up an iterator.
+_CHANGE_LISTS = ("bisect.insort", "heapq.heap", "random.shuffle", "np.random.shuffle")
 
 
 @handles(NODES, ast.Call)
@@ -113,6 +114,9 @@ def _call_anywhere(ev: Evaluator, function: Function, call: Call) -> Value:
 
 def _call_function(ev: Evaluator, function: Function, call: Call) -> Value:
     if _is_too_deep(ev.frame, function):
+        for value in (*call.args, *call.kwargs.values()):
+            if isinstance(value, Container):
+                forget_content(ev, value)
         return _call_unknown(ev, function, replace(call, args=(), kwargs={}))
     visits = ev.visits[function.node]
     visits.in_kernel |= ev.launch is not None
@@ -269,15 +273,17 @@ def _call_unknown(ev: Evaluator, callee: Value, call: Call) -> Value:
     if getattr(getattr(call.site.node, "func", None), "attr", "") == "skipTest":
         raise Raised
     values = [*call.args, *call.kwargs.values()]
+    for value in values:
+        if isinstance(value, Container) and _may_change(callee, value):
+            escape(ev, [value], call.site)
+            forget_content(ev, value)
     if isinstance(callee, Symbol):
-        for value in values:
-            if isinstance(value, Container):  # It may be changed in any way.
-                escape(ev, [value], call.site)
-                ev.write(
-                    value,
-                    "content",
-                    Ragged((), Gap(), ()) if isinstance(value, ListValue) else unknown(),
-                )
         values += callee.inputs
     escape(ev, values, call.site)
     return unknown(callee, *values, site=call.site)
+
+
+def _may_change(callee: Value, container: Container) -> bool:
+    if isinstance(callee, Api):
+        return isinstance(container, IteratorValue) or callee.name.startswith(_CHANGE_LISTS)
+    return isinstance(callee, Symbol)

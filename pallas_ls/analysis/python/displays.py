@@ -22,6 +22,7 @@ from pallas_ls.analysis.values import (
     IteratorValue,
     ListValue,
     Scope,
+    SetValue,
     Slice,
 )
 
@@ -91,7 +92,7 @@ def _set(ev: Evaluator, node: ast.Set) -> Value:
 def as_set(held: Value) -> Value:
     if not isinstance(held, tuple):
         return unknown(held)
-    return frozenset(held) if held and is_key(held) else unknown(*held)
+    return SetValue(frozenset(held)) if held and is_key(held) else unknown(*held)
 
 
 @handles(NODES, ast.Dict)

@@ -37,4 +37,5 @@ def escape(ev: Evaluator, values: list[Value], site: Site, depth: int = 2) -> No
 def _try_out(ev: Evaluator, callee: Value, site: Site) -> None:
     called = unknown(kind=Kind.BOOL)
     call = Call([Gap()], {}, site, open=True)
-    ev.aside(lambda: ev.branch(called, lambda: ev.call(callee, call), lambda: MISSING))
+    # It may be called any number of times, so what it changes is widened as a loop's is.
+    ev.repeat(lambda: ev.branch(called, lambda: ev.call(callee, call), lambda: MISSING))

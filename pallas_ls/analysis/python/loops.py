@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
 from pallas_ls.analysis.python.assignments import assign
 from pallas_ls.analysis.python.statements import RETURNED, test
-from pallas_ls.analysis.sequences import consume, item_of, spread
+from pallas_ls.analysis.sequences import content, forget_content, item_of, spread
 from pallas_ls.analysis.terms import Choice, Kind, Symbol, Value, either, kind_of, unknown
-from pallas_ls.analysis.values import Gap
+from pallas_ls.analysis.values import Gap, IteratorValue
 
 _BROKE = "<broke>"
 MAX_UNROLLED_RANGE = 8
@@ -30,7 +30,9 @@ def for_each(ev: Evaluator, iterable: Value, run_pass: Pass) -> None:
             items = spread(held)
         _run_passes(ev, items if len(items) <= MAX_UNROLLED else [items[0], Gap()], run_pass)
 
-    held = consume(ev, iterable)
+    held = content(ev, iterable)
+    if type(iterable) is IteratorValue:
+        forget_content(ev, iterable)  # The loop may leave some of it.
     if isinstance(held, Choice) and len(held.leaves) <= MAX_SPLIT_SEQUENCES:
         ev.split_present(held, over)
     else:
