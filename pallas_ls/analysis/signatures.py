@@ -9,7 +9,7 @@ from pallas_ls.analysis.dtypes import DType, dtype_named
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.paths import Raised
 from pallas_ls.analysis.promotion import canonical
-from pallas_ls.analysis.python.classes import field_default
+from pallas_ls.analysis.python.records import field_default, finish_record
 from pallas_ls.analysis.terms import (
     CALLER,
     MISSING,
@@ -133,10 +133,9 @@ def _record(
         slots[name] = _annotate(ev, field, annotation.node, scope, annotation.block, depth + 1)
     record = Instance(cls, slots, symbol)
     # Its checks limit the fields. Where the record may be None, they may not have run.
-    validate = cls.lookup("__post_init__")
-    if validate is not MISSING and symbol.site and validated:
+    if symbol.site and validated:
         with suppress(Raised):
-            ev.apply(validate, symbol.site, record)
+            finish_record(ev, record, symbol.site)
     return record
 
 

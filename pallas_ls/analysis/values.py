@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pallas_ls.analysis.terms import MISSING, Symbol, Term, Value
 from pallas_ls.index.api_paths import is_kernel_api, short_name
@@ -293,6 +293,7 @@ class Descriptor:
 
     kind: str
     function: Value
+    setter: Value = None
 
 
 @dataclass(eq=False, slots=True)
@@ -304,19 +305,25 @@ class Class:
     fields: dict[str, Site]
     is_record: bool = False
     is_tuple: bool = False
+    is_enum: bool = False
+    # The fields of a record that a call cannot give by position.
+    by_keyword: set[str] = field(default_factory=set)
+    # Itself and the bases that are followed, in the order in which Python searches them.
+    ancestry: list[Class] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        above = [cls for base in self.bases if isinstance(base, Class) for cls in base.ancestry]
+        # A base that is shared comes after all that derive from it.
+        self.ancestry = [self, *reversed(dict.fromkeys(reversed(above)))]
 
     def lookup(self, name: str) -> Value:
-        found = self.scope.slots.get(name, MISSING)
-        for base in self.bases:
-            if found is MISSING and isinstance(base, Class):
-                found = base.lookup(name)
-        return found
+        for cls in self.ancestry:
+            if name in cls.scope.slots:
+                return cls.scope.slots[name]
+        return MISSING
 
-    def inherits(self, other: Any) -> bool:
-        return self is other or any(
-            base.inherits(other) if isinstance(base, Class) else base == other
-            for base in self.bases
-        )
+    def inherits(self, other: Value) -> bool:
+        return any(cls is other or other in cls.bases for cls in self.ancestry)
 
 
 class Instance(Mutable):

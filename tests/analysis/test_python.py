@@ -112,6 +112,87 @@ CONCRETE = [
     second.m = 2
     result = (first.m, second.m)
     """,
+    "class Tiles: m = 1\nTiles.m = 2\nsetattr(Tiles, 'n', 3)\nresult = (Tiles().m, Tiles.n)",
+    """
+    class Tiles:
+        _m = 1
+        @property
+        def m(self): return self._m
+        @m.setter
+        def m(self, value): self._m = 2 * value
+    tiles = Tiles()
+    tiles.m = 4
+    result = (tiles.m, tiles._m)
+    """,
+    """
+    class Table:
+        def __init__(self): self.held = {'m': 1}
+        def __getitem__(self, key): return self.held[key]
+        def __setitem__(self, key, value): self.held[key] = value
+    table = Table()
+    table['m'] = 2
+    result = table['m']
+    """,
+    """
+    class Base:
+        m = 1
+        def size(self): return (1,)
+    class Left(Base):
+        def size(self): return (2, *super().size())
+    class Right(Base):
+        m = 3
+        def size(self): return (3, *super().size())
+    class Both(Left, Right): pass
+    result = (Both.m, Both().size())
+    """,
+    """
+    class Base:
+        m = 1
+        def __init__(self): self.m = 2
+    class Middle(Base): pass
+    class Last(Middle):
+        def __init__(self): super().__init__()
+    result = Last().m
+    """,
+    """
+    import dataclasses
+    @dataclasses.dataclass
+    class Tiles:
+        m: int
+        area: int = dataclasses.field(init=False, default=0)
+        k: int = dataclasses.field(kw_only=True, default=5)
+        n: int = 2
+        def __post_init__(self): self.area = self.m * self.n
+    result = (Tiles(3, 4).area, Tiles(3, 4).k, dataclasses.replace(Tiles(3), m=5).area)
+    """,
+    """
+    import dataclasses
+    @dataclasses.dataclass
+    class Tiles:
+        scale: dataclasses.InitVar[int]
+        m: int = 2
+        def __post_init__(self, scale): self.m *= scale
+    result = Tiles(4).m
+    """,
+    """
+    import dataclasses
+    class Named:
+        name = 'tiles'
+        def __init__(self): self.m = 0
+    @dataclasses.dataclass
+    class Base(Named):
+        _: dataclasses.KW_ONLY
+        k: int = 1
+    @dataclasses.dataclass(kw_only=True)
+    class Middle(Base):
+        n: int = 2
+    @dataclasses.dataclass
+    class Tiles(Middle):
+        m: int = 3
+    result = (Tiles(4).m, Tiles(4).n, Tiles(4).k, Tiles(4).name)
+    """,
+    "import enum\nclass Mode(enum.Enum): A = 1; B = 2\nresult = Mode['B'] is Mode.B",
+    "import enum\nclass Mode(enum.Enum): A = 1; DEFAULT = A\nresult = Mode.DEFAULT is Mode.A",
 ]
 
 
@@ -144,6 +225,13 @@ NOT_FOLLOWED = [
     @dataclasses.dataclass(frozen=True)
     class Key: m: int
     result = {Key(1): 2}.get(Key(1), 3)
+    """,
+    "import argparse\nclass Tiles(argparse.Namespace): m: int = 1\nresult = Tiles(m=2).m",
+    """
+    class Tiles:
+        m = 1
+        def __init__(self, **given): self.__dict__.update(given)
+    result = Tiles(m=2).m
     """,
 ]
 

@@ -450,3 +450,19 @@ def test_qwix_launches_as_pallas_does():
     check(
         f"import qwix.pallas as qpl\n{KERNEL}def main():\n    qpl.pallas_call(kernel, {OUT})({X})"
     )
+
+
+def test_an_attribute_that_one_path_sets_is_the_classs_on_the_other():
+    check("""
+        class Config:
+            dtype = jnp.float32
+            def __init__(self, low):
+                if low:
+                    self.dtype = jnp.bfloat16
+        def kernel(o_ref):
+            o_ref[...] = jnp.zeros(o_ref.shape, jnp.float32)
+        def run(low: bool):
+            out = jax.ShapeDtypeStruct((16, 128), Config(low).dtype)
+            if not low:
+                return pl.pallas_call(kernel, out)()
+    """)

@@ -1,9 +1,13 @@
 """The built-in functions that look at objects and classes."""
 
+from functools import partial
+
 from pallas_ls.analysis.arguments import Call
 from pallas_ls.analysis.dtypes import DType
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.library import model
+from pallas_ls.analysis.python.assignments import set_attribute
+from pallas_ls.analysis.python.classes import forget_attributes
 from pallas_ls.analysis.sequences import exact_items
 from pallas_ls.analysis.terms import (
     MISSING,
@@ -121,29 +125,33 @@ def _getattr(ev: Evaluator, call: Call) -> Value:
 @model("setattr object.__setattr__")
 def _setattr(ev: Evaluator, call: Call) -> Value:
     owner, name = call.get(0, ""), call.get(1, "")
-    if isinstance(owner, Instance):
-        for slot in [name] if isinstance(name, str) else list(owner.slots):
-            ev.write(owner, slot, call.get(2, "") if slot == name else unknown())
+    if isinstance(name, str):
+        set_attribute(ev, owner, name, call.get(2, ""), call.site)
+    elif isinstance(owner, Instance):
+        forget_attributes(ev, owner, call)
     return None
 
 
 @model("property classmethod staticmethod functools.cached_property")
 def _descriptor(ev: Evaluator, call: Call) -> Value:
-    return Descriptor(call.name.removeprefix("functools.cached_"), call.get(0, "fget"))
+    kind = call.name.removeprefix("functools.cached_")
+    return Descriptor(kind, call.get(0, "fget"), call.get(1, "fset"))
 
 
 @model("super")
 def _super(ev: Evaluator, call: Call) -> Value:
-    """Enough to know that an initializer which is not followed may set anything."""
+    """Gives the methods of the classes that come after this one in the receiver's ancestry."""
     method = ev.scope.function
     if method is None or method.owner is None or not method.node.args.args:
         return unknown()
-    receiver = ev.scope.slots.get(method.node.args.args[0].arg)
-    found = {
-        name: Partial(member, (receiver,))
-        for base in reversed(method.owner.bases)
-        if isinstance(base, Class)
-        for name, member in base.scope.slots.items()
-        if isinstance(member, Function)
-    }
+    receiver: Value = ev.scope.slots.get(method.node.args.args[0].arg)
+    is_derived = isinstance(receiver, Instance) and method.owner in receiver.cls.ancestry
+    ancestry = receiver.cls.ancestry if is_derived else method.owner.ancestry
+    found: dict[str, Value] = {}
+    if isinstance(receiver, Instance):
+        found["__init__"] = Native(partial(forget_attributes, ev, receiver))
+    for cls in reversed(ancestry[ancestry.index(method.owner) + 1 :]):
+        for name, member in cls.scope.slots.items():
+            is_method = isinstance(member, (Function, Native))
+            found[name] = Partial(member, (receiver,)) if is_method else unknown()
     return Native(lambda _: unknown(), attributes=found)

@@ -13,6 +13,7 @@ from pallas_ls.analysis.library import CONSTANTS, MODELS, Model, model
 from pallas_ls.analysis.operators import shift_left
 from pallas_ls.analysis.paths import Raised
 from pallas_ls.analysis.python.arithmetic import binary, is_array
+from pallas_ls.analysis.python.records import finish_record, make_record
 from pallas_ls.analysis.sequences import content, exact_items, items
 from pallas_ls.analysis.terms import MISSING, Kind, Term, Value, derive, unknown
 from pallas_ls.analysis.values import (
@@ -143,9 +144,9 @@ def _cast(ev: Evaluator, call: Call) -> Value:
 @model("dataclasses.dataclass pydantic.dataclasses.dataclass flax.struct.dataclass chex.dataclass")
 def _dataclass(ev: Evaluator, call: Call) -> Value:
     if call.args and isinstance(call.args[0], Class):
-        call.args[0].is_record = True
+        make_record(ev, call.args[0], call.kwargs)
         return call.args[0]
-    return api("dataclasses.dataclass")
+    return Partial(api("dataclasses.dataclass"), (), call.kwargs)
 
 
 @model("dataclasses.field flax.struct.field pydantic.Field", raw=True)
@@ -164,7 +165,9 @@ def _replace(ev: Evaluator, call: Call) -> Value:
     if call.open:
         return unknown()
     if isinstance(original, Instance):
-        return Instance(original.cls, original.slots | call.kwargs, original.symbol)
+        changed = Instance(original.cls, original.slots | call.kwargs, original.symbol)
+        finish_record(ev, changed, call.site)
+        return changed
     if isinstance(original, Made):
         return replace(original, fields=original.fields | call.kwargs, call=call)
     return unknown(original)

@@ -6,6 +6,7 @@ from functools import partial
 from pallas_ls.analysis.arguments import Mismatch
 from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
 from pallas_ls.analysis.python.arithmetic import binary, is_array
+from pallas_ls.analysis.python.imports import module_scope
 from pallas_ls.analysis.python.names import bind_name
 from pallas_ls.analysis.python.subscripts import get_item, set_item
 from pallas_ls.analysis.sequences import (
@@ -17,15 +18,18 @@ from pallas_ls.analysis.sequences import (
     new_list,
     spread,
 )
-from pallas_ls.analysis.terms import Choice, Kind, Symbol, Term, Value, part, unknown
+from pallas_ls.analysis.terms import MISSING, Choice, Kind, Symbol, Term, Value, part, unknown
 from pallas_ls.analysis.values import (
+    Class,
     Container,
+    Descriptor,
     Gap,
     Instance,
     ListValue,
     Ref,
     has_gap,
 )
+from pallas_ls.source.syntax import Module, Site
 
 
 @handles(NODES, ast.Assign)
@@ -102,11 +106,27 @@ def assign(
         owner, index = ev.evaluate(target.value), ev.evaluate(target.slice)
         set_item(ev, owner, index, value, ev.site(statement or target))
     elif isinstance(target, ast.Attribute):
-        owner = ev.evaluate(target.value)
-        if isinstance(owner, Instance):
-            ev.write(owner, target.attr, value)
-        elif isinstance(owner, Symbol):
-            owner.derived[target.attr] = unknown()
+        set_attribute(ev, ev.evaluate(target.value), target.attr, value, ev.site(target))
+
+
+def set_attribute(ev: Evaluator, owner: Value, name: str, value: Value, site: Site) -> None:
+    if isinstance(owner, Instance):
+        member = owner.cls.lookup(name)
+        if isinstance(member, Descriptor) and member.setter:
+            ev.apply(member.setter, site, owner, value)
+            return
+        if name not in owner.slots and member is not MISSING and not isinstance(member, Descriptor):
+            # A path that does not come here still reads the class's value.
+            owner.slots[name] = ev.attribute(owner, name, site)
+        ev.write(owner, name, value)
+    elif isinstance(owner, Class):
+        ev.write(owner.scope, name, value)
+    elif isinstance(owner, Module):
+        ev.write(module_scope(ev, owner), name, value)
+    elif isinstance(owner, Choice):
+        ev.split_present(owner, lambda arm: set_attribute(ev, arm, name, value, site))
+    elif isinstance(owner, Symbol):
+        owner.derived[name] = unknown()
 
 
 def _unpack(ev: Evaluator, target: ast.Tuple | ast.List, held: Value) -> None:

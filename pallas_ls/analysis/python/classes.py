@@ -1,10 +1,12 @@
-"""Classes, dataclasses, named tuples and enums."""
+"""Classes and enums, their instances, and the attributes of both."""
 
 import ast
+from dataclasses import replace
 
 from pallas_ls.analysis.arguments import Call
 from pallas_ls.analysis.evaluator import ATTRIBUTES, CALLERS, NODES, Evaluator, handles
 from pallas_ls.analysis.python.names import bind_name
+from pallas_ls.analysis.python.records import make_record
 from pallas_ls.analysis.terms import MISSING, Value, part, unknown
 from pallas_ls.analysis.values import (
     Api,
@@ -17,7 +19,6 @@ from pallas_ls.analysis.values import (
     Partial,
     Scope,
     api,
-    has_gap,
 )
 from pallas_ls.source.syntax import Site
 
@@ -33,20 +34,16 @@ def _define(ev: Evaluator, node: ast.ClassDef) -> Value:
     scope.is_class = True
     with ev.using(scope=scope):
         ev.run(node.body)
-    fields = {name: site for b in bases if isinstance(b, Class) for name, site in b.fields.items()}
-    for statement in node.body:
-        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
-            annotation = ev.site(statement.annotation)
-            if not any(word in annotation.text for word in ("ClassVar", "KW_ONLY")):
-                fields[statement.target.id] = annotation
-    cls = Class(node.name, bases, scope, fields)
+    cls = Class(node.name, bases, scope, {})
+    _collect_fields(ev, cls, node.body)
     cls.is_tuple = any(cls.inherits(api(name)) for name in _NAMED_TUPLES)
-    cls.is_record = any(cls.inherits(api(name)) for name in _RECORD_BASES) or any(
-        isinstance(base, Class) and base.is_record for base in bases
-    )
+    cls.is_enum = any(cls.inherits(api(name)) for name in _ENUMS)
+    cls.is_record = any(base.is_record for base in cls.ancestry)
+    if any(cls.inherits(api(name)) for name in _RECORD_BASES):
+        make_record(ev, cls, {})
     for method in scope.methods:
         method.owner = cls
-    if any(cls.inherits(api(name)) for name in _ENUMS):
+    if cls.is_enum:
         _make_members(cls)
     for written in node.decorator_list:
         decorator = ev.evaluate(written)
@@ -56,56 +53,60 @@ def _define(ev: Evaluator, node: ast.ClassDef) -> Value:
     return False
 
 
+def _collect_fields(ev: Evaluator, cls: Class, body: list[ast.stmt]) -> None:
+    for base in reversed(cls.ancestry[1:]):
+        cls.fields |= base.fields
+        cls.by_keyword |= base.by_keyword
+    past_marker = False
+    for statement in body:
+        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
+            name, annotation = statement.target.id, ev.site(statement.annotation)
+            if "KW_ONLY" in annotation.text:
+                past_marker = True
+            elif "ClassVar" not in annotation.text:
+                cls.fields[name] = annotation
+                (cls.by_keyword.add if past_marker else cls.by_keyword.discard)(name)
+
+
+def _is_data(name: str, member: Value) -> bool:
+    return not name.startswith("__") and not isinstance(member, (Function, Descriptor, Native))
+
+
 def _make_members(cls: Class) -> None:
     is_string = cls.inherits(api("enum.StrEnum")) or cls.inherits(api("str"))
     is_plain = is_string or cls.inherits(api("enum.IntEnum")) or cls.inherits(api("int"))
     slots = cls.scope.slots
-    for name, value in slots.items():
-        if not name.startswith("_") and not isinstance(value, (Function, Descriptor, Native)):
-            if isinstance(value, Made) and value.name == "enum.auto":
-                value = name.lower() if is_string else unknown()
-            member = Instance(cls, {"_name_": name, "name": name, "value": value})
-            slots[name] = value if is_plain else member
+    written = {name: v for name, v in slots.items() if name[0] != "_" and _is_data(name, v)}
+    names: dict[Value, str] = {}
+    for name, value in written.items():
+        first = names.setdefault(value, name)
+        if isinstance(value, Made) and value.name == "enum.auto":
+            value = name.lower() if is_string else unknown()
+        member = Instance(cls, {"_name_": name, "name": name, "value": value})
+        # A second name for a value is an alias.
+        slots[name] = slots[first] if first != name else value if is_plain else member
 
 
 @handles(CALLERS, Class)
 def _instantiate(ev: Evaluator, cls: Class, call: Call) -> Value:
-    initializer = cls.lookup("__init__")
-    if any(cls.inherits(api(name)) for name in _ENUMS) or cls.lookup("__new__") is not MISSING:
+    if cls.is_enum or cls.lookup("__new__") is not MISSING:
         return unknown(*call.args)
     instance = Instance(cls, {}, None if cls.is_record else unknown())
-    if initializer is not MISSING:
+    if (initializer := cls.lookup("__init__")) is MISSING:
+        forget_attributes(ev, instance, call)
+    else:
         ev.call(Partial(initializer, (instance,)), call)
-    elif cls.is_record:
-        _fill_fields(ev, instance, call)
-        if (finish := cls.lookup("__post_init__")) is not MISSING:
-            ev.apply(finish, call.site, instance)
     return instance
 
 
-def _fill_fields(ev: Evaluator, instance: Instance, call: Call) -> None:
-    cls = instance.cls
-    # A base that is not followed may put fields of its own first.
-    by_position = not has_gap(call.args) and all(isinstance(b, (Class, Api)) for b in cls.bases)
-    given = dict(zip(cls.fields, call.args, strict=False)) if by_position else {}
-    given |= call.kwargs
-    for name in cls.fields:
-        if name in given:
-            instance.slots[name] = given[name]
-        elif call.open or (call.args and not by_position):
-            instance.slots[name] = unknown()
-        else:
-            default = field_default(ev, cls, name, call.site)
-            instance.slots[name] = unknown() if default is MISSING else default
-
-
-def field_default(ev: Evaluator, cls: Class, name: str, site: Site) -> Value:
-    default = cls.lookup(name)
-    if not (isinstance(default, Made) and default.name == "field"):
-        return default
-    if "default_factory" in default.fields:
-        return ev.apply(default.fields["default_factory"], site)
-    return default.fields.get("default", MISSING)
+def forget_attributes(ev: Evaluator, instance: Instance, call: Call) -> None:
+    """Code that is not followed, such as a Flax module's initializer, sets what `call` gives it."""
+    names = list(call.kwargs)
+    if call.args or call.open:
+        members = (item for cls in instance.cls.ancestry for item in cls.scope.slots.items())
+        names += [*instance.slots, *(name for name, member in members if _is_data(name, member))]
+    for name in names:
+        ev.write(instance, name, unknown())
 
 
 @handles(CALLERS, Instance)
@@ -126,9 +127,11 @@ def _of_instance(ev: Evaluator, instance: Instance, name: str, site: Site) -> Va
         return Partial(member, (instance,))
     if name in ("_replace", "replace") and member is MISSING and instance.cls.is_record:
         return Partial(api("dataclasses.replace"), (instance,))
-    if instance.symbol and (
-        member is MISSING or instance.symbol.name
-    ):  # Code that was not followed may have set it.
+    if name == "__dict__":
+        update = Native(lambda call: forget_attributes(ev, instance, call))
+        return Native(lambda _: unknown(), attributes={"update": update})
+    # Code that was not followed may have set it.
+    if instance.symbol and (member is MISSING or instance.symbol.name):
         return part(instance.symbol, name)
     return unknown() if member is MISSING else member
 
@@ -139,3 +142,10 @@ def _of_class(ev: Evaluator, cls: Class, name: str, site: Site) -> Value:
     if isinstance(member, Descriptor):
         return Partial(member.function, (cls,) if member.kind == "classmethod" else ())
     return unknown() if member is MISSING else member
+
+
+@handles(ATTRIBUTES, Descriptor)
+def _of_descriptor(ev: Evaluator, descriptor: Descriptor, name: str, site: Site) -> Value:
+    if name == "setter":
+        return Native(lambda call: replace(descriptor, setter=call.get(0, "fset")))
+    return Native(lambda _: descriptor) if name == "deleter" else unknown()

@@ -62,6 +62,8 @@ def get_item(ev: Evaluator, owner: Value, index: Value, site: Site) -> Value:
         return ev.split_present(owner, lambda arm: get_item(ev, arm, index, site))
     if isinstance(owner, Term):
         return _index_term(ev, owner, index, site)
+    if isinstance(owner, Class) and owner.is_enum:
+        return ev.attribute(owner, index, site) if isinstance(index, str) else unknown(index)
     if isinstance(owner, (Api, Class)):
         return index if isinstance(owner, Api) and owner.name in ("np.s_", "jnp.s_") else owner
     if isinstance(owner, Instance) and (method := owner.cls.lookup("__getitem__")) is not MISSING:
@@ -197,6 +199,8 @@ def set_item(ev: Evaluator, owner: Value, index: Value, value: Value, site: Site
     elif isinstance(owner, Container):
         held = map_leaves(lambda items: _replaced(items, index, value), content(ev, owner))
         ev.write(owner, "content", held)
+    elif isinstance(owner, Instance) and (method := owner.cls.lookup("__setitem__")) is not MISSING:
+        ev.apply(method, site, owner, index, value)
     else:
         if isinstance(value, Array):
             value.escaped = True
