@@ -81,7 +81,7 @@ class _Observer(Evaluator):
                 self._note_variable(parameter, parameter.arg)
 
     def _note_variable(self, node: ast.AST, name: str) -> None:
-        value = self.scope.outer_names.get(name, self.scope).slots.get(name, MISSING)
+        value = self.scope.home_of(name).slots.get(name, MISSING)
         if isinstance(value, Term) and name != "_":
             function = self.frame.function.node if self.frame else None
             self.observation.variables.setdefault(value, {}).setdefault(function, name)

@@ -120,13 +120,17 @@ def unknown(*inputs: Value, kind: Kind | None = None, site: Site | None = None) 
     return Symbol("", rests_on, kind, site, inputs)
 
 
-def part(term: Term, key: str | int, kind: Kind | None = None) -> Symbol:
-    """An attribute or item of a term; asking twice gives the same symbol."""
+def part(term: Term, key: str | int | tuple[Value, ...], kind: Kind | None = None) -> Symbol:
+    """An attribute or item of a term; asking twice gives the same symbol.
+
+    A tuple stands for a question about the term, whose answer has no name.
+    """
     found: Symbol | None = term.derived.get(key)
     if found is None:
         if type(term) is Symbol:
-            suffix = f".{key}" if isinstance(key, str) else f"[{key}]"
-            name = term.name and term.name + suffix
+            name = ""
+            if term.name and not isinstance(key, tuple):
+                name = f"{term.name}.{key}" if isinstance(key, str) else f"{term.name}[{key}]"
             found = Symbol(name, term.rests_on, kind, term.site, term.inputs)
         else:
             found = unknown(term, kind=kind)

@@ -44,6 +44,10 @@ class Scope(Mutable):
         self.is_class = False
         self.methods: list[Function] = []
 
+    def home_of(self, name: str) -> Scope:
+        """The scope in which code that runs in this one binds a name."""
+        return self.outer_names.get(name, self)
+
 
 class Container(Mutable):
     __slots__ = ()

@@ -193,6 +193,12 @@ CONCRETE = [
     """,
     "import enum\nclass Mode(enum.Enum): A = 1; B = 2\nresult = Mode['B'] is Mode.B",
     "import enum\nclass Mode(enum.Enum): A = 1; DEFAULT = A\nresult = Mode.DEFAULT is Mode.A",
+    "zero, one, no = 0, 1, False; result = (zero is False, one is True, no is False)",
+    "match 1:\n    case True: result = 1\n    case _: result = 2",
+    "result = 1\n[result := n for n in (2, 3)]",
+    "result = 1\nimport contextlib\nwith contextlib.suppress(KeyError):\n    result = 2",
+    "pi = None\ndef load():\n    global pi\n    from math import pi\nload()\nresult = pi",
+    "result = tuple('a_b_c'.split('_', maxsplit=1))",
 ]
 
 
@@ -233,6 +239,9 @@ NOT_FOLLOWED = [
         def __init__(self, **given): self.__dict__.update(given)
     result = Tiles(m=2).m
     """,
+    "result = isinstance(None, int | None)",
+    "result = isinstance(None, (int, type(None)))",
+    "result = isinstance((n for n in ()), list)",
 ]
 
 

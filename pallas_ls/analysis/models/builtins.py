@@ -3,7 +3,7 @@
 import ast
 import operator
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 
 from pallas_ls.analysis import shapes
 from pallas_ls.analysis.arguments import Call
@@ -118,9 +118,10 @@ def _bit_length(ev: Evaluator, call: Call) -> Value:
 
 @model("str. lower upper startswith endswith strip split")
 def _string_method(ev: Evaluator, call: Call) -> Value:
-    if not all(isinstance(value, str) for value in call.args):
+    arguments = (*call.args, *call.kwargs.values())
+    if call.open or not all(isinstance(value, (str, int)) for value in arguments):
         return unknown()
-    result = derive(getattr(str, call.name.partition(".")[2]), *call.args)
+    result = derive(partial(getattr(str, call.name.partition(".")[2]), **call.kwargs), *call.args)
     return ListValue(tuple(result)) if isinstance(result, list) else result
 
 

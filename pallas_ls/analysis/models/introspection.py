@@ -30,6 +30,7 @@ from pallas_ls.analysis.values import (
     DictValue,
     Function,
     Instance,
+    IteratorValue,
     ListValue,
     Made,
     Native,
@@ -50,6 +51,7 @@ _BUILTIN_TYPES: dict[str, tuple[type, ...]] = {
     "slice": (Slice,),
 }
 _CLOSED_TYPES = (int, float, str, tuple, Ragged, ListValue, DictValue, Slice, type(None))
+_WIDE_TYPES = ("object", "types.NoneType", "typing.Optional", "typing.Union")
 _ARRAY_TYPES = ("jax.Array", "jnp.ndarray")
 
 
@@ -71,18 +73,23 @@ def _is_instance(value: Value, cls: Value) -> Value:
     if isinstance(value, Term):
         if value.kind is Kind.ARRAY and name in _BUILTIN_TYPES:
             return False
-        return part(value, f"isinstance {name or id(cls)}", Kind.BOOL)
+        return part(value, ("isinstance", cls), Kind.BOOL)
     if isinstance(value, Instance) and isinstance(cls, Class):
         return value.cls.inherits(cls) or (bool(value.symbol) and unknown(kind=Kind.BOOL))
     if name in _BUILTIN_TYPES and not isinstance(value, (Instance, Api)):
-        return isinstance(value, _BUILTIN_TYPES[name])
+        return isinstance(value, _BUILTIN_TYPES[name]) and not isinstance(value, IteratorValue)
     if isinstance(cls, Class) and isinstance(value, (*_CLOSED_TYPES, Array, Made, DType)):
         return isinstance(value, (int, str)) and unknown(kind=Kind.BOOL)  # Maybe an enum's member.
     if name in _ARRAY_TYPES and isinstance(value, (*_CLOSED_TYPES, Array)):
         return isinstance(value, Array) and not value.static
     if isinstance(value, Made) and name == value.name:
         return True
-    return value is not None and unknown(kind=Kind.BOOL)
+    return (value is not None or _may_admit_none(cls)) and unknown(kind=Kind.BOOL)
+
+
+def _may_admit_none(cls: Value) -> bool:
+    """A class that is computed, as `int | None` and `type(None)` are, or a very wide one."""
+    return cls.name in _WIDE_TYPES if isinstance(cls, Api) else bool(getattr(cls, "inputs", ()))
 
 
 @model("callable")

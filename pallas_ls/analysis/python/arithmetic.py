@@ -35,6 +35,7 @@ from pallas_ls.analysis.terms import (
     leaves,
     map_leaves,
     negate,
+    same,
     unknown,
 )
 from pallas_ls.analysis.values import (
@@ -161,7 +162,7 @@ def _compare(ev: Evaluator, node: ast.Compare) -> Value:
 def _compare_pair(ev: Evaluator, op: ast.cmpop, left: Value, right: Value, site: Site) -> Value:
     kind = type(op)
     if kind is ast.Is or kind is ast.IsNot:
-        outcome = combine(_identical, left, right)
+        outcome = combine(identical, left, right)
     elif kind is ast.In or kind is ast.NotIn:
         outcome = map_leaves(lambda held: _contains(ev, held, left), content(ev, right))
     elif (is_array(left) or is_array(right)) and left is not None and right is not None:
@@ -187,7 +188,7 @@ def _less(ev: Evaluator, left: Value, right: Value) -> Value:
     return unknown(left, right, *parts, kind=Kind.BOOL)
 
 
-def _identical(left: Value, right: Value) -> Value:
+def identical(left: Value, right: Value) -> Value:
     if left is None or right is None:
         other = right if left is None else left
         if isinstance(other, Ref):
@@ -197,7 +198,7 @@ def _identical(left: Value, right: Value) -> Value:
         return is_none(other) if isinstance(other, Term) else other is None
     if isinstance(left, Term) or isinstance(right, Term):
         return _equal_leaves(left, right) if left is not right else True
-    return left == right if isinstance(left, (Api, DType, int, str)) else left is right
+    return same(left, right) if isinstance(left, (Api, DType, int, str)) else left is right
 
 
 def equals(ev: Evaluator, left: Value, right: Value) -> Value:
@@ -221,7 +222,7 @@ def _equal_leaves(left: Value, right: Value) -> Value:
     if left is right:
         return True
     if left is None or right is None:
-        return _identical(left, right)
+        return identical(left, right)
     left, right = _comparable(left), _comparable(right)
     if isinstance(right, Term) and not isinstance(left, Term):
         left, right = right, left

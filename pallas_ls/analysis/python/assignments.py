@@ -61,7 +61,10 @@ def _annotated(ev: Evaluator, node: ast.AnnAssign) -> Value:
 @handles(NODES, ast.NamedExpr)
 def _walrus(ev: Evaluator, node: ast.NamedExpr) -> Value:
     value = ev.evaluate(node.value)
-    assign(ev, node.target, value)
+    scope = ev.scope
+    while scope.parent and not (scope.function or scope.is_class):  # That of a comprehension.
+        scope = scope.parent
+    ev.write(scope.home_of(node.target.id), node.target.id, value)
     return value
 
 

@@ -27,7 +27,8 @@ def _import(ev: Evaluator, node: ast.Import) -> Value:
             value: Value = api(dotted)
         else:
             value = ProjectImport(ev.block.module, dotted, 0)
-        ev.write(ev.scope, alias.asname or root, value)
+        name = alias.asname or root
+        ev.write(ev.scope.home_of(name), name, value)
     return False
 
 
@@ -49,7 +50,8 @@ def _import_from(ev: Evaluator, node: ast.ImportFrom) -> Value:
         else:
             value = api(dotted)
         if member:
-            ev.write(ev.scope, alias.asname or member, value)
+            name = alias.asname or member
+            ev.write(ev.scope.home_of(name), name, value)
         else:
             ev.scope.star_imports += (value,)
     return False

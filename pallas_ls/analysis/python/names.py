@@ -53,7 +53,7 @@ def note_use(ev: Evaluator, use: ApiUse) -> None:
 
 def bind_name(ev: Evaluator, name: str, value: Value) -> None:
     scope = ev.scope
-    ev.write(scope.outer_names.get(name, scope) if scope.outer_names else scope, name, value)
+    ev.write(scope.home_of(name) if scope.outer_names else scope, name, value)
 
 
 @handles(NODES, ast.Global, ast.Nonlocal)

@@ -1,15 +1,16 @@
 """Branches, exceptions and `with`."""
 
 import ast
+from contextlib import suppress
 from functools import partial
 
 from pallas_ls.analysis.conversions import truth
 from pallas_ls.analysis.evaluator import NODES, Evaluator, handles
 from pallas_ls.analysis.paths import Raised
-from pallas_ls.analysis.python.arithmetic import equals
+from pallas_ls.analysis.python.arithmetic import equals, identical
 from pallas_ls.analysis.python.assignments import assign
 from pallas_ls.analysis.python.names import bind_name
-from pallas_ls.analysis.terms import Kind, Value, both, either, unknown
+from pallas_ls.analysis.terms import Kind, Value, both, combine, either, unknown
 from pallas_ls.analysis.values import Function, Made, Native
 
 # Slots of a function's scope; no Python name can clash with them.
@@ -128,26 +129,33 @@ def _can_hide_a_mistake(handler: ast.ExceptHandler) -> bool:
 @handles(NODES, ast.With, ast.AsyncWith)
 def _with(ev: Evaluator, node: ast.With | ast.AsyncWith) -> Value:
     state: dict[str, Value] = {}
+    must_fail = False
     for item in node.items:
         manager = ev.evaluate(item.context_expr)
         if isinstance(manager, Made) and manager.name == "context":
             state |= manager.fields
-        if _expects_failure(item.context_expr):
+        name = _callee_name(item.context_expr)
+        must_fail |= "raises" in name
+        if must_fail or name == "suppress":
             state["caught"] = True
         if item.optional_vars:
             assign(ev, item.optional_vars, unknown())
     with ev.using(**state):
         if "caught" not in state:
             return ev.run(node.body)
-        ev.aside(lambda: ev.run(node.body))
+        if must_fail:
+            ev.aside(lambda: ev.run(node.body))
+            return False
+        # As in a `try`, the body is taken to succeed unless it surely raises.
+        with ev.using(guards=ev.guards), suppress(Raised):
+            return ev.run(node.body)
         return False
 
 
-def _expects_failure(manager: ast.expr) -> bool:
-    """By name, since `self.assertRaises` comes from a base class that is not followed."""
+def _callee_name(manager: ast.expr) -> str:
+    """As it is spelled, since `self.assertRaises` comes from a base class that is not followed."""
     callee = manager.func if isinstance(manager, ast.Call) else manager
-    name = getattr(callee, "attr", getattr(callee, "id", "")).lower()
-    return "raises" in name or name == "suppress"
+    return str(getattr(callee, "attr", getattr(callee, "id", ""))).lower()
 
 
 @handles(NODES, ast.Match)
@@ -172,7 +180,7 @@ def _matches(ev: Evaluator, pattern: ast.pattern, subject: Value) -> Value:
         case ast.MatchValue(value=expected):
             return equals(ev, subject, ev.evaluate(expected))
         case ast.MatchSingleton(value=constant):
-            return equals(ev, subject, constant)
+            return combine(identical, ev.narrow(subject), constant)
         case ast.MatchAs(pattern=inner, name=name):
             if name:
                 bind_name(ev, name, subject)
