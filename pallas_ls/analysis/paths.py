@@ -155,7 +155,7 @@ class Paths:
         earlier = len(self.guards)
         if len(first.guards) > earlier + 1:
             self._keep_limits(condition, first.guards, earlier)
-        if len(second.guards) > len(self.guards) + 1:
+        if len(second.guards) > earlier + 1:
             self._keep_limits(negate(condition), second.guards, earlier)
         return merge(condition, first.value, second.value)
 

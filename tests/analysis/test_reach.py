@@ -466,3 +466,17 @@ def test_an_attribute_that_one_path_sets_is_the_classs_on_the_other():
             if not low:
                 return pl.pallas_call(kernel, out)()
     """)
+
+
+def test_each_arm_of_a_branch_keeps_its_limit_on_a_dtype():
+    check("""
+        def kernel(x_ref, o_ref):
+            o_ref[...] = x_ref[...].astype(jnp.float32)
+        def run(x, fast: bool):
+            if fast:
+                assert x.dtype != jnp.bfloat16
+            else:
+                assert x.dtype.itemsize > 2
+            if not fast:
+                return pl.pallas_call(kernel, jax.ShapeDtypeStruct((16, 128), x.dtype))(x)
+    """)
