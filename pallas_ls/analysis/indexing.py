@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pallas_ls.analysis import shapes
 from pallas_ls.analysis.conversions import concretize
+from pallas_ls.analysis.dtypes import BOOL
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.sequences import content, narrowed, spread
 from pallas_ls.analysis.terms import Kind, Symbol, Value, derive, kind_of
@@ -76,7 +77,7 @@ def _note_use(ev: Evaluator, item: Value) -> None:
 
 def _is_understood(item: Value) -> bool:
     if type(item) is Array:
-        return isinstance(item.shape, tuple)
+        return isinstance(item.shape, tuple) and item.dtype != BOOL  # A mask selects any number.
     return type(item) in _PLAIN_ITEMS or kind_of(item) is Kind.INT
 
 

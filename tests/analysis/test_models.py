@@ -83,6 +83,8 @@ OF_ONE_ARRAY = [
     jnp.einsum("ij->i", X); jnp.einsum("ij->ji", X); jnp.outer(X[0], X[0]); jnp.nansum(X)
     jnp.nanmax(X); jnp.linalg.norm(X, axis=1); jax.nn.one_hot(X, 3); lax.argmax(X, 1, jnp.int16)
     lax.optimization_barrier(X); jax.scipy.special.logsumexp(X, 0); lax.sort(X)
+    jnp.sum(X, promote_integers=False); X.prod(0, promote_integers=False)
+    sum((X for _ in range(hash(2))), f32); sum(X for _ in range(hash(2)))
     """.replace("\n", ";").split(";"),
 ]
 OF_TWO_ARRAYS = [
@@ -114,7 +116,8 @@ SHAPES = """
     jnp.split(cube, [1], 1)[1]; jnp.take_along_axis(f32, i32[:, :2], 1); jnp.atleast_2d(row)
     cube @ f32.T; f32 @ row; row @ row; cube @ cube.mT; jnp.dot(f32, cube.mT); f32 @ cube.mT
     jnp.einsum("bij,bkj->bki", cube, cube); jnp.einsum("...j,kj", cube, f32)
-    jnp.einsum("ij,ij->ij", f32[:1], f32)
+    jnp.einsum("ij,ij->ij", f32[:1], f32); jnp.einsum("ij,ij->ij", f32, f32[:1])
+    jnp.arange(9, step=2); f32[np.zeros(4, bool)]; f32[np.ones((4, 8), bool)]
     lax.dot_general(cube, cube, (((2,), (2,)), ((0,), (0,))))
     jnp.arange(8); jnp.arange(2, 9, 3); jnp.arange(4.0); jnp.arange(i32.shape[0], dtype=jnp.int8)
     jnp.arange(0, 1, 0.25); lax.iota(float, 4); lax.broadcasted_iota(jnp.int16, (4, 8), 1)

@@ -480,3 +480,15 @@ def test_each_arm_of_a_branch_keeps_its_limit_on_a_dtype():
             if not fast:
                 return pl.pallas_call(kernel, jax.ShapeDtypeStruct((16, 128), x.dtype))(x)
     """)
+
+
+@pytest.mark.parametrize("number", ["SIZES.copy()[1]", "SIZES.cumsum()[1]", "SIZES @ SIZES"])
+def test_numpy_computes_in_a_kernel_without_jax(number):
+    snippet = f"""
+        SIZES = np.arange(4)
+        def kernel(x_ref, o_ref):
+            o_ref[...] = x_ref[...] * int({number})
+        def main():
+            return pl.pallas_call(kernel, {X})({X})
+    """
+    confirm(snippet, "tpu-v5e")

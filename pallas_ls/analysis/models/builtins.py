@@ -91,7 +91,9 @@ def _sum(ev: Evaluator, call: Call) -> Value:
     values = items(ev, call.get(0, "iterable"))
     if has_gap(values):
         sample = next(value.item for value in values if isinstance(value, Gap))
-        return sample if len(values) == 1 and isinstance(sample, Array) else unknown()
+        if len(values) > 1 or not isinstance(sample, Array):
+            return unknown()
+        values = [sample]
     start = call.get(1, "start", 0)
     return reduce(
         lambda total, value: binary(ev, ast.Add(), total, value, call.site), values, start

@@ -99,8 +99,7 @@ def _from_values(ev: Evaluator, call: Call) -> Value:
         dtype = _dtype_argument(ev, call, 1, array.dtype)
         return cast(ev, call, array, dtype, dtype_site=call.site_of(1, "dtype"))
     dtype, shape = _nested(ev, held)
-    result = _made(ev, call, "literal", _dtype_argument(ev, call, 1, strong(dtype)), shape)
-    return result
+    return _made(ev, call, "literal", _dtype_argument(ev, call, 1, strong(dtype)), shape)
 
 
 def _nested(ev: Evaluator, held: Value) -> tuple[Value, Shape]:
@@ -120,6 +119,8 @@ def _nested(ev: Evaluator, held: Value) -> tuple[Value, Shape]:
 @model("jnp.arange np.arange")
 def _arange(ev: Evaluator, call: Call) -> Value:
     written = [call.get(i, name) for i, name in enumerate(("start", "stop", "step"))]
+    if written[2] is not None and None in written[:2]:
+        written = [0, written[0] if written[1] is None else written[1], written[2]]
     bounds = [bound for bound in written if bound is not None]
     for bound in bounds:
         concretize(ev, bound, "size", call.site)

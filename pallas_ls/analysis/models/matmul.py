@@ -86,6 +86,8 @@ def _operands(ev: Evaluator, call: Call) -> tuple[Array, Array]:
 @model("jnp.dot jnp.matmul Array.dot lax.dot lax.dot_general")
 def _dot(ev: Evaluator, call: Call) -> Value:
     left, right = operands = _operands(ev, call)
+    if call.bound is None and left.static and right.static:
+        return unknown()  # `@` on NumPy arrays, which JAX never sees.
     is_general = call.name == "lax.dot_general"
     numbers = call.get(2 if is_general else None, "dimension_numbers")
     if numbers is not None:
@@ -138,12 +140,12 @@ def _einsum(ev: Evaluator, call: Call) -> Value:
             tuple(map(side.index, some)) for some in (summed, batch) for side in (left, right)
         )
         dimensions = (a, b, c, d)
-        sizes = {
-            letter: size
-            for letters, array in zip((left, right), arrays, strict=True)
-            if isinstance(array.shape, tuple)
-            for letter, size in zip(letters, array.shape, strict=False)
-        }
+        sizes: dict[str, Value] = {}
+        for letters, array in zip((left, right), arrays, strict=True):
+            known = array.shape if isinstance(array.shape, tuple) else ()
+            for letter, size in zip(letters, known, strict=False):
+                if size != 1 or letter not in sizes:  # A size of 1 is broadcast.
+                    sizes[letter] = size
         shape = tuple(sizes.get(letter, shapes.unknown_size()) for letter in output)
     return _emit_dot(ev, call, (arrays[0], arrays[1]), dimensions, shape)
 

@@ -27,6 +27,10 @@ def _spread(x64: bool, dtype: DType) -> DType:
     return promotion.real(x64, _mean(x64, dtype))
 
 
+def _unpromoted(x64: bool, dtype: DType) -> DType:
+    return promotion.strong(promotion.numeric(x64, dtype))
+
+
 def _running(x64: bool, dtype: DType) -> DType:
     return promotion.summed(x64, dtype) if dtype == BOOL else promotion.strong(dtype)
 
@@ -52,6 +56,8 @@ def _reduce(ev: Evaluator, call: Call) -> Value:
     rule, dtype_position = REDUCTIONS[call.name.partition(".")[2]]
     array, axis = as_array(ev, call.get(0, "a")), content(ev, call.get(1, "axis"))
     asked = call.get(dtype_position, "dtype")
+    if call.kwargs.get("promote_integers") is False:
+        rule = _unpromoted
     dtype = result_dtype(ev, rule, array.dtype) if asked is None else array_dtype(ev, asked)
     keep_dims = call.get(None, "keepdims", False) if len(call.args) <= 3 else unknown()
     result = ev.array(dtype, shapes.reduced(array.shape, axis, keep_dims))

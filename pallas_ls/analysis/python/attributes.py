@@ -50,6 +50,11 @@ _PROPERTIES = ("T", "mT", "at", "real", "imag")
 # What only an array has, among the things that a caller passes.
 _ARRAY_ONLY = ("shape", "ndim", "astype", "reshape", "T", "mT", "transpose", "swapaxes", "at")
 _VALUE_ONLY = ("astype", "view", "sum", "mean", "squeeze")
+# The models of these know a NumPy array, whose methods JAX never sees. The others would trace.
+_ALSO_OF_NUMPY = {
+    *("astype", "reshape", "transpose", "swapaxes", "ravel", "flatten", "squeeze", "repeat"),
+    *("take", "T", "mT", "real", "imag"),
+}
 ITEMSIZE = operator.attrgetter("itemsize")
 _DTYPE_ATTRIBUTES = {"itemsize": (ITEMSIZE, Kind.INT), "name": (operator.attrgetter("name"), None)}
 
@@ -97,6 +102,8 @@ def _of_shaped(ev: Evaluator, owner: Array | Ref | Buffer, name: str, site: Site
         return shapes.product(shape) if isinstance(shape, tuple) else shapes.unknown_size()
     if name == "itemsize":
         return derive(ITEMSIZE, owner.dtype, kind=Kind.INT)
+    if type(owner) is Array and owner.static and name not in _ALSO_OF_NUMPY:
+        return unknown(owner)
     return _method(ev, owner, type(owner).__name__, name, site)
 
 
