@@ -211,6 +211,15 @@ def test_concrete_code_gives_pythons_answer(code):
 
 
 NOT_FOLLOWED = [
+    """
+    import dataclasses
+    class Named: name: str = 'tiles'
+    @dataclasses.dataclass
+    class Base(Named): m: int = 1
+    @dataclasses.dataclass
+    class Tiles(Base): n: int = 2
+    result = Tiles(4).m
+    """,
     "xs = eval('[]'); list.append(xs, 1); result = len(xs)",
     "sizes = {1}; sizes.add(2); result = 2 in sizes",
     "sizes = {1}; more = sizes; more |= {2}; result = 2 in sizes",
@@ -251,6 +260,15 @@ def test_what_is_not_followed_is_unknown_and_never_stale(code):
     exec(code, real)
     [(value, _)] = observed(f"{code}\npl.BlockSpec(result)")
     assert World({}).value(value) in (MISSING, real["result"])
+
+
+def test_each_class_is_a_question_of_its_own_with_no_name():
+    [((first, again, other), _)] = observed(
+        "class A: pass\nclass B: pass\n"
+        "def f(x): pl.BlockSpec((isinstance(x, A), isinstance(x, A), isinstance(x, B)))"
+    )
+    assert first is again and first is not other
+    assert not first.name
 
 
 def random_block(rng, depth, in_loop=False):

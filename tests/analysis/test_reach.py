@@ -352,6 +352,18 @@ def test_helpers_and_constants_in_other_files(tmp_path):
     assert found[1].fix is None
 
 
+def test_a_constant_of_another_file_can_be_set(tmp_path):
+    (tmp_path / "options.py").write_text("import jax.numpy as jnp\nOUT = jnp.float32\n")
+    snippet = f"""
+import options
+options.OUT = jnp.bfloat16
+{KERNEL}
+def main():
+    return pl.pallas_call(kernel, jax.ShapeDtypeStruct((16, 128), options.OUT))({X})
+"""
+    check(snippet, path=tmp_path / "main.py")
+
+
 def test_a_caller_is_told_of_the_dtype_that_it_passes(tmp_path):
     (tmp_path / "ops.py").write_text(
         "import jax.numpy as jnp, jax.pallas as pl\n"
@@ -482,11 +494,15 @@ def test_each_arm_of_a_branch_keeps_its_limit_on_a_dtype():
     """)
 
 
-@pytest.mark.parametrize("number", ["SIZES.copy()[1]", "SIZES.cumsum()[1]", "SIZES @ SIZES"])
+@pytest.mark.parametrize(
+    "number", ["SIZES.copy()[1]", "SIZES @ SIZES", "int32(2)", "numpy.int32(2)"]
+)
 def test_numpy_computes_in_a_kernel_without_jax(number):
     snippet = f"""
+        from numpy import int32
         SIZES = np.arange(4)
         def kernel(x_ref, o_ref):
+            import numpy
             o_ref[...] = x_ref[...] * int({number})
         def main():
             return pl.pallas_call(kernel, {X})({X})

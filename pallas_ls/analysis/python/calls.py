@@ -24,6 +24,7 @@ from pallas_ls.analysis.terms import (
     Symbol,
     Term,
     Value,
+    kind_of,
     unknown,
 )
 from pallas_ls.analysis.trace import ApiUse, Frame
@@ -206,16 +207,19 @@ def _call_dtype(ev: Evaluator, dtype: Value, call: Call) -> Value:
     """`jnp.float32(1)`; NumPy's scalar types stay on the host."""
     if len(call.args) != 1 or has_gap(call.args):
         return unknown()
-    if isinstance(dtype, DType) and dtype.origin and _is_numpy(ev, dtype.origin):
+    if isinstance(dtype, DType) and dtype.origin and _is_numpy(ev, dtype.origin, call.args[0]):
         value = as_array(ev, call.args[0])
         return Array(array_dtype(ev, dtype), value.shape, static=True, constant=value.constant)
     return ev.call(api("jnp.asarray"), Call((call.args[0], dtype), {}, call.site))
 
 
-def _is_numpy(ev: Evaluator, origin: Site) -> bool:
+def _is_numpy(ev: Evaluator, origin: Site, argument: Value) -> bool:
+    """Where the spelling does not tell, a number is taken to stay one, which no rule minds."""
     name = getattr(getattr(origin.node, "value", None), "id", "")
     module = ev.module_scopes[origin.module].slots.get(name)
-    return isinstance(module, Api) and module.name != "jnp"
+    if isinstance(module, Api):
+        return module.name != "jnp"
+    return kind_of(argument) in (Kind.INT, Kind.FLOAT)
 
 
 @handles(CALLERS, Api)

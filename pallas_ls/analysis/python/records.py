@@ -51,7 +51,8 @@ def _has_known_order(cls: Class) -> bool:
     """Any other base may or may not put fields of its own first."""
     return all(
         isinstance(base, Api) or (isinstance(base, Class) and (base.is_record or not base.fields))
-        for base in cls.bases
+        for each in cls.ancestry
+        for base in each.bases
     )
 
 
