@@ -20,7 +20,7 @@ def _same(x64: bool, dtype: DType) -> DType:
     return dtype
 
 
-def _boolean(x64: bool, dtype: DType) -> DType:
+def boolean(x64: bool, dtype: DType) -> DType:
     return BOOL
 
 
@@ -37,8 +37,8 @@ def _at_least_integer(x64: bool, dtype: DType) -> DType:
     return promotion.promote(x64, dtype, promotion.weak(x64, "int"))
 
 
-def _strong_inexact(x64: bool, dtype: DType) -> DType:
-    """For a function with constants of its own, which are not weak."""
+def strong_inexact(x64: bool, dtype: DType) -> DType:
+    """For a mean, or a function with constants of its own, which are not weak."""
     return promotion.strong(promotion.inexact(x64, dtype))
 
 
@@ -88,26 +88,26 @@ FUNCTIONS: list[tuple[DTypeRule, int, str]] = [
     (promotion.inexact, 1, "jnp. exp exp2 expm1 log log2 log1p sqrt cbrt reciprocal"),
     (promotion.inexact, 1, "jnp. sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh"),
     (promotion.inexact, 1, "jnp. arctanh asin acos atan asinh acosh atanh"),
-    (_strong_inexact, 1, "jnp. log10 deg2rad rad2deg sinc"),
-    (_strong_inexact, 2, "jnp.logaddexp2"),
+    (strong_inexact, 1, "jnp. log10 deg2rad rad2deg sinc"),
+    (strong_inexact, 2, "jnp.logaddexp2"),
     (promotion.inexact, 1, "jax.scipy.special. erf erfc erfinv expit logit gammaln digamma"),
     (promotion.inexact, 2, "jnp. true_divide divide arctan2 atan2 logaddexp copysign"),
     (promotion.inexact, 2, "jnp. hypot nextafter"),
     (_inexact_real, 1, "jnp.fabs"),
     (_at_least_integer, 1, "jax.nn.relu"),
     (_inexact_numeric, 1, "jax.nn. leaky_relu"),
-    (_boolean, 1, "jnp. logical_not isnan isinf isfinite isposinf isneginf signbit"),
-    (_boolean, 1, "lax.is_finite"),
-    (_boolean, 2, "jnp.isclose"),
+    (boolean, 1, "jnp. logical_not isnan isinf isfinite isposinf isneginf signbit"),
+    (boolean, 1, "lax.is_finite"),
+    (boolean, 2, "jnp.isclose"),
     (promotion.inexact, 1, "jax.nn.tanh"),
     (promotion.inexact, 2, "jnp.float_power"),
     (_strong_float, 1, "jax.nn.gelu jax.scipy.special.ndtr"),
     (_floats_only, 1, "jnp.rint"),
     (promotion.inexact, 2, "jax.scipy.special. xlogy xlog1py"),
     (_floats_only, 1, _ACTIVATIONS),
-    (_boolean, 2, "jnp. equal not_equal less less_equal greater greater_equal"),
-    (_boolean, 2, "jnp. logical_and logical_or logical_xor"),
-    (_boolean, 2, "lax. eq ne lt le gt ge"),
+    (boolean, 2, "jnp. equal not_equal less less_equal greater greater_equal"),
+    (boolean, 2, "jnp. logical_and logical_or logical_xor"),
+    (boolean, 2, "lax. eq ne lt le gt ge"),
 ]
 _NOT_FOR_INTEGERS = set(expand(_REAL_FUNCTIONS))
 _BITWISE = {
@@ -123,7 +123,7 @@ _ON_CONSTANTS: dict[str, Value] = {
 
 
 def result_dtype(ev: Evaluator, rule: DTypeRule, dtype: Value) -> Value:
-    if rule is _boolean:
+    if rule is boolean:
         return BOOL
     if rule is _same or (isinstance(dtype, Apply) and dtype.function is rule):
         return dtype

@@ -6,7 +6,7 @@ from pallas_ls.analysis.conversions import array_dtype, as_array, default_dtype,
 from pallas_ls.analysis.dtypes import BOOL, DType
 from pallas_ls.analysis.evaluator import Evaluator
 from pallas_ls.analysis.library import model
-from pallas_ls.analysis.models.elementwise import DTypeRule, result_dtype
+from pallas_ls.analysis.models.elementwise import DTypeRule, boolean, result_dtype, strong_inexact
 from pallas_ls.analysis.sequences import content
 from pallas_ls.analysis.terms import Value, unknown
 
@@ -15,16 +15,8 @@ def _kept(x64: bool, dtype: DType) -> DType:
     return promotion.strong(dtype)
 
 
-def _boolean(x64: bool, dtype: DType) -> DType:
-    return BOOL
-
-
-def _mean(x64: bool, dtype: DType) -> DType:
-    return promotion.strong(promotion.inexact(x64, dtype))
-
-
 def _spread(x64: bool, dtype: DType) -> DType:
-    return promotion.real(x64, _mean(x64, dtype))
+    return promotion.real(x64, strong_inexact(x64, dtype))
 
 
 def _unpromoted(x64: bool, dtype: DType) -> DType:
@@ -39,11 +31,11 @@ def _running(x64: bool, dtype: DType) -> DType:
 REDUCTIONS: dict[str, tuple[DTypeRule, int | None]] = {
     "sum": (promotion.summed, 2),
     "prod": (promotion.summed, 2),
-    "mean": (_mean, 2),
+    "mean": (strong_inexact, 2),
     "var": (_spread, 2),
     "std": (_spread, 2),
     **dict.fromkeys(("max", "min", "amax", "amin"), (_kept, None)),
-    **dict.fromkeys(("any", "all"), (_boolean, None)),
+    **dict.fromkeys(("any", "all"), (boolean, None)),
 }
 
 
@@ -110,7 +102,7 @@ def _cumulative(ev: Evaluator, call: Call) -> Value:
 def _along_axis(ev: Evaluator, call: Call) -> Value:
     array = as_array(ev, call.get(0, "x"))
     is_lax = call.name.startswith("lax.")
-    dtype = array.dtype if is_lax else result_dtype(ev, _mean, array.dtype)
+    dtype = array.dtype if is_lax else result_dtype(ev, strong_inexact, array.dtype)
     details = {
         "axis": call.get(1, "axis", 0 if is_lax else -1),
         "plain": "where" not in call.kwargs,
@@ -124,5 +116,5 @@ def _log_sum_exp(ev: Evaluator, call: Call) -> Value:
         return unknown()
     array, axis = as_array(ev, call.get(0, "a")), content(ev, call.get(1, "axis"))
     shape = shapes.reduced(array.shape, axis, call.get(None, "keepdims", False))
-    result = ev.array(result_dtype(ev, _mean, array.dtype), shape)
+    result = ev.array(result_dtype(ev, strong_inexact, array.dtype), shape)
     return ev.emit(call.name, (array,), result, call, array.dtype, axis=axis, plain=True)

@@ -224,14 +224,14 @@ def _tree_map(ev: Evaluator, call: Call) -> Value:
 
 @model("jax.tree.leaves jax.tree_util.tree_leaves", raw=True)
 def _tree_leaves(ev: Evaluator, call: Call) -> Value:
-    return unknown() if call.kwargs else ListValue(flattened(ev, call.get(0, "tree")))
+    return unknown() if call.kwargs else ListValue(_flattened(ev, call.get(0, "tree")))
 
 
-def flattened(ev: Evaluator, tree: Value) -> Value:
+def _flattened(ev: Evaluator, tree: Value) -> Value:
     """A tree's leaves as the content of a list."""
     held = content(ev, tree)
     if isinstance(held, Choice):
-        return ev.split(held, lambda arm: flattened(ev, arm))
+        return ev.split(held, lambda arm: _flattened(ev, arm))
     if held is None:
         return ()
     if isinstance(held, tuple):
@@ -239,7 +239,7 @@ def flattened(ev: Evaluator, tree: Value) -> Value:
         for child in held:
             ev.spend(0)  # A metered step, as in `content`.
             leaves = combine(
-                lambda a, b: sequence(spread(a) + spread(b)), leaves, flattened(ev, child)
+                lambda a, b: sequence(spread(a) + spread(b)), leaves, _flattened(ev, child)
             )
         return leaves
     is_tree = isinstance(held, (Instance, Entries, Ragged, Container, Gap))
