@@ -17,8 +17,7 @@ def session(folder, **initialize):
 
 
 async def next_codes(editor):
-    while (published := await editor.published()).uri != editor.uri:
-        pass
+    published = await editor.published(uri=editor.uri)
     return [each.code for each in published.diagnostics]
 
 

@@ -31,14 +31,30 @@ async def editor_session(profile, folder, capabilities=None, **initialize):
 class Editor:
     def __init__(self, client, folder, encoding):
         self.client, self.folder, self.encoding = client, folder, encoding
+        # pytest-lsp wakes a waiter for one notification, and drops those that arrive with it.
+        self._publications = []
+        features = client.protocol.fm.features
+        keep = features[types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS]
+
+        def log(params):
+            self._publications.append(params)
+            keep(params)
+
+        features[types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS] = log
 
     @property
     def document(self):
         return types.TextDocumentIdentifier(self.uri)
 
-    async def published(self):
-        waiting = self.client.wait_for_notification(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
-        return await asyncio.wait_for(waiting, PATIENCE)
+    async def published(self, **wanted):
+        """The next diagnostics to arrive with these fields."""
+        self._publications.clear()
+        while True:
+            waiting = self.client.wait_for_notification(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
+            await asyncio.wait_for(waiting, PATIENCE)
+            for each in self._publications:
+                if all(getattr(each, name) == value for name, value in wanted.items()):
+                    return each
 
     async def open(self, text, uri=None):
         self.uri, self.text, self.version = uri or (self.folder / "é k.py").as_uri(), text, 1
@@ -111,7 +127,4 @@ class Editor:
         return self.text[self.offset(place.start) : self.offset(place.end)]
 
     async def _diagnostics(self):
-        while True:
-            published = await self.published()
-            if (published.uri, published.version) == (self.uri, self.version):
-                return list(published.diagnostics)
+        return list((await self.published(uri=self.uri, version=self.version)).diagnostics)
