@@ -22,6 +22,13 @@ def observed(body):
 
 
 CONCRETE = [
+    """
+    def again(depth, **options):
+        if depth: again(depth - 1, **options)
+    sizes = [8]
+    again(9, sizes=sizes)
+    result = sizes[0]
+    """,
     "a, *b, c = range(5); result = (a, tuple(b), c)",
     "result = tuple(x * y for x in (1, 2) for y in (3, 4) if x + y != 5)",
     "d = {'a': 1}; d.update(b=2); d['c'] = d.pop('a'); result = tuple(d.items())",
@@ -211,6 +218,11 @@ def test_concrete_code_gives_pythons_answer(code):
 
 
 NOT_FOLLOWED = [
+    """
+    try: raise KeyError
+    except ValueError: result = 1
+    except KeyError: result = 2
+    """,
     """
     import dataclasses
     class Named: name: str = 'tiles'

@@ -115,10 +115,7 @@ def _call_anywhere(ev: Evaluator, function: Function, call: Call) -> Value:
 
 def _call_function(ev: Evaluator, function: Function, call: Call) -> Value:
     if _is_too_deep(ev.frame, function):
-        for value in (*call.args, *call.kwargs.values()):
-            if isinstance(value, Container):
-                forget_content(ev, value)
-        return _call_unknown(ev, function, replace(call, args=(), kwargs={}))
+        return _give_up(ev, function, call)
     visits = ev.visits[function.node]
     visits.in_kernel |= ev.launch is not None
     bound = bind(function, call)
@@ -152,6 +149,16 @@ def _is_too_deep(frame: Frame | None, function: Function) -> bool:
         if called.node is node:
             repeats += 1
     return depth > MAX_CALL_DEPTH or repeats >= MAX_RECURSION
+
+
+def _give_up(ev: Evaluator, function: Function, call: Call) -> Value:
+    """It may change its arguments, but what `**kwargs` takes it most likely just hands on."""
+    spec = function.node.args
+    named = (call.kwargs.get(parameter.arg) for parameter in (*spec.args, *spec.kwonlyargs))
+    for value in (*call.args, *named):
+        if isinstance(value, Container):
+            forget_content(ev, value)
+    return _call_unknown(ev, function, replace(call, args=(), kwargs={}))
 
 
 def _run_body(ev: Evaluator, node: ast.FunctionDef | ast.Lambda, scope: Scope) -> Value:

@@ -110,15 +110,23 @@ def _try(ev: Evaluator, node: ast.Try) -> Value:
         if not node.handlers:
             raise
         ev.guards = guards
-        if name := node.handlers[0].name:
-            bind_name(ev, name, unknown())
         with ev.using(caught=True):
-            left = ev.run(node.handlers[0].body)
+            left = _handle(ev, *node.handlers)
     else:
         if node.handlers:
             ev.guards = guards
         left = ev.branch(left, lambda: True, lambda: ev.run(node.orelse))
     return either(left, ev.run(node.finalbody))
+
+
+def _handle(ev: Evaluator, first: ast.ExceptHandler, *others: ast.ExceptHandler) -> Value:
+    """The class of what was raised is not followed, so any of the handlers may take it."""
+    if others:
+        arms = partial(_handle, ev, first), partial(_handle, ev, *others)
+        return ev.branch(unknown(kind=Kind.BOOL), *arms)
+    if first.name:
+        bind_name(ev, first.name, unknown())
+    return ev.run(first.body)
 
 
 def _can_hide_a_mistake(handler: ast.ExceptHandler) -> bool:
