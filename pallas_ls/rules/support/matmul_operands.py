@@ -57,12 +57,14 @@ def check(review: Review) -> Iterator[Problem]:
 
 def _refused(review: Review, dot: Operation, world: World, platform: Platform) -> Problem | None:
     product, precision = _product(dot, world), _precision(world.value(dot.details["precision"]))
-    if product is None or precision is None or not _is_ours(review, dot, world, platform):
+    if product is None or precision is None:
         return None
     plain = verdict(product.row, product.key, platform, review.version)
-    is_early = plain is not None and plain.stage is Stage.LOWER
     may_fail = precision or (plain and not plain.works)
-    if may_fail and not is_early and may_be_folded(review, dot):
+    if not may_fail or not _is_ours(review, dot, world, platform):
+        return None
+    is_early = plain is not None and plain.stage is Stage.LOWER
+    if not is_early and may_be_folded(review, dot):
         return None
     if precision and product.row != "pltriton.dot":
         exact = verdict(f"dot:{precision}", product.key, platform, review.version)
