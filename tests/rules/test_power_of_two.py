@@ -48,6 +48,13 @@ def test_one_finding_points_at_the_spec_and_the_constant():
     ]
 
 
+def test_a_constant_that_is_set_again_is_pointed_at_once():
+    text = BLOCKED.format(mark="# error: power-of-two").replace("BLOCK = 96", "BLOCK = 96; " * 3)
+    [finding] = check(text, "sm_90")
+    _, constant = finding.related
+    assert constant.span.start == constant.module.source.text.rindex("96;")
+
+
 def test_silent_where_the_launch_may_run_on_a_tpu():
     check(BLOCKED.format(mark=""))
 
