@@ -98,9 +98,8 @@ class Checker:
                 self._show_draft(path)
 
         path, unsafe = saved.file.path, self.request.unsafe
-        report = report_on(
-            self.workspace.files.shared(file_of(path, self.drafts.get(path, saved.code)))
-        )
+        file = file_of(path, self.drafts.get(path, saved.code))
+        report = report_on(self.workspace.files.shared(file))
         locator = Locator(report.file, saved.cell_numbers)
         for problem in report.problems:
             lines = outcome.notes if isinstance(problem, SkippedImport) else outcome.refusals

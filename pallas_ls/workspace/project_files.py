@@ -119,7 +119,9 @@ class ProjectFiles:
 
     def shared(self, file: ProjectFile) -> ProjectFile:
         """The one that an import finds, if its text is the same, so that it is parsed only once."""
-        saved = None if file.cells else self._on_disk(str(file.path))
+        if file.cells or not self.reaches_kernel_api(file):  # No need to keep it.
+            return file
+        saved = self._on_disk(str(file.path))
         return saved if saved and saved.text == file.text else file
 
     def import_module(self, importer: Module, name: str, level: int) -> Module | None:

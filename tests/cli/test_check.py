@@ -12,6 +12,7 @@ from pallas_ls.cli.results import Locator
 from pallas_ls.rules.dtypes import store_dtype
 from pallas_ls.rules.finding import Finding, Fix, Related, Severity
 from pallas_ls.source.text import Span
+from pallas_ls.workspace import project_files
 from pallas_ls.workspace.project_files import ProjectFile
 from tests.support.command_line import FIX
 from tests.support.projects import FAULTY, ROOT, STORE, STORE_ROW, write
@@ -197,3 +198,16 @@ def test_version_and_usage(tmp_path):
     assert done.stdout == f"pallas-ls {version('pallas-ls')}\n"
     done = python("-m", "pallas_ls", "check", "--fast")
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+
+
+def test_a_file_that_is_checked_and_imported_is_parsed_once(check, monkeypatch):
+    parsed, parse = [], project_files.parse_module
+    monkeypatch.setattr(
+        project_files,
+        "parse_module",
+        lambda text, path, previous: parsed.append(path.name) or parse(text, path, previous),
+    )
+    caller = "import b\nb.main()\n"
+    _, found, _ = check({"a.py": caller, "b.py": FAULTY, "c.py": caller})
+    assert "b.py" in [finding["filename"] for finding in found]
+    assert sorted(parsed) == ["a.py", "b.py", "c.py"]
