@@ -116,8 +116,7 @@ def _maybe_set(module: Module) -> set[str]:
 @once_for_each
 def _attributes_set(module: Module) -> set[object]:
     found: set[object] = set()
-    statements = (statement for block in module.blocks for statement in block.statements)
-    for node in (node for statement in statements for node in ast.walk(statement)):
+    for node in (node for block in module.blocks for node in block.nodes()):
         match node:
             case ast.Attribute(owner, name, ast.Store()) if getattr(owner, "id", "") != "self":
                 found.add(name)

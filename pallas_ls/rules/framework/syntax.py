@@ -11,12 +11,7 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 @once_for_each
 def _parents(block: Block) -> dict[ast.AST, ast.AST]:
-    return {
-        child: node
-        for statement in block.statements
-        for node in ast.walk(statement)
-        for child in ast.iter_child_nodes(node)
-    }
+    return {child: node for node in block.nodes() for child in ast.iter_child_nodes(node)}
 
 
 def ancestors(site: Site) -> list[ast.AST]:
