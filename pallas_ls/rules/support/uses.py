@@ -79,9 +79,10 @@ def has_operation(row: str) -> bool:
     return row in operations()
 
 
+@cache
 def forms_of(name: str) -> list[str]:
     """The rows of one function, such as `jnp.add` and `jnp.add:scalar`."""
-    return [row for row in operations() if row.startswith(name) and row.partition(":")[0] == name]
+    return [row for row in operations() if row.partition(":")[0] == name]
 
 
 def needs_only_own_forms(operation: Operation, constants: Container[Array]) -> bool:
@@ -89,7 +90,7 @@ def needs_only_own_forms(operation: Operation, constants: Container[Array]) -> b
     name, dtype, details = operation.name, operation.dtype, operation.details
     if not details.get("promotes") or "exponent" in details or name in _MOVES:
         return False
-    for operand in operation.operands[name in _SELECTIONS :]:
+    for operand in promoted_operands(operation):
         if not (operand.dtype is dtype or operand in constants or operand.dtype == dtype):
             return False
     return True
