@@ -47,7 +47,7 @@ def merge_arrays(condition: Term, then: Array, otherwise: Array) -> Array:
 
 def _merge_shapes(condition: Term, then: Shape, otherwise: Shape) -> Shape:
     if isinstance(then, tuple) and isinstance(otherwise, tuple) and len(then) == len(otherwise):
-        return tuple(map(partial(choice, condition), then, otherwise)) if then else ()
+        return tuple(map(partial(choice, condition), then, otherwise))
     return then if then is otherwise else None
 
 

@@ -128,14 +128,14 @@ def _joined(first: Value, second: Value) -> Value:
 
 def bounded(held: Value) -> Value:
     """Tuples can share their parts, and so double in size at each step."""
-    if type(held) is not tuple:
+    if type(held) is not tuple or tuple not in map(type, held):
         return held
     nested, size = [held], 0
     for part in nested:
-        nested += [item for item in part if type(item) is tuple]
         size += len(part) + 1
-        if size > MAX_NESTED_ITEMS and len(nested) > 1:
+        if size > MAX_NESTED_ITEMS:
             return Ragged((), Gap(), ())
+        nested += [item for item in part if type(item) is tuple]
     return held
 
 

@@ -81,18 +81,15 @@ def _on_arrays(ev: Evaluator, name: str, site: Site, *operands: Value) -> Value:
 
 @handles(NODES, ast.BinOp)
 def _binary(ev: Evaluator, node: ast.BinOp) -> Value:
-    left, right = ev.evaluate(node.left), ev.evaluate(node.right)
-    return binary(ev, node.op, left, right, ev.site(node))
+    return binary(ev, node.op, ev.evaluate(node.left), ev.evaluate(node.right), ev.site(node))
 
 
 def binary(ev: Evaluator, op: ast.operator, left: Value, right: Value, site: Site) -> Value:
     function, name = BINARY[type(op)]
-    if type(left) is Array or type(right) is Array:
-        return MODELS[name].run(ev, Call((left, right), {}, site, False, None, name))
-    if _is_number(left) and _is_number(right) and function is not operator.matmul:
-        return derive(function, left, right, kind=result_kind(function, left, right))
     if is_array(left) or is_array(right):
         return _on_arrays(ev, name, site, left, right)
+    if _is_number(left) and _is_number(right) and function is not operator.matmul:
+        return derive(function, left, right, kind=result_kind(function, left, right))
     if isinstance(op, ast.MatMult):
         if isinstance(left, (Buffer, Api, Made)):
             return left  # `space @ mesh` only says whose memory it is.
