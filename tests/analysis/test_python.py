@@ -209,12 +209,18 @@ CONCRETE = [
 ]
 
 
-@pytest.mark.parametrize("code", CONCRETE)
-def test_concrete_code_gives_pythons_answer(code):
+def ours_and_pythons(code):
+    """What each leaves in `result`."""
     code, real = dedent(code), {"__name__": "builtins"}
     exec(code, real)
     [(value, _)] = observed(f"{code}\npl.BlockSpec(result)")
-    assert value == real["result"]
+    return value, real["result"]
+
+
+@pytest.mark.parametrize("code", CONCRETE)
+def test_concrete_code_gives_pythons_answer(code):
+    value, real = ours_and_pythons(code)
+    assert value == real
 
 
 NOT_FOLLOWED = [
@@ -268,10 +274,8 @@ NOT_FOLLOWED = [
 
 @pytest.mark.parametrize("code", NOT_FOLLOWED)
 def test_what_is_not_followed_is_unknown_and_never_stale(code):
-    code, real = dedent(code), {"__name__": "builtins"}
-    exec(code, real)
-    [(value, _)] = observed(f"{code}\npl.BlockSpec(result)")
-    assert World({}).value(value) in (MISSING, real["result"])
+    value, real = ours_and_pythons(code)
+    assert World({}).value(value) in (MISSING, real)
 
 
 def test_each_class_is_a_question_of_its_own_with_no_name():
