@@ -8,7 +8,8 @@ from pallas_ls.analysis.values import Array
 from pallas_ls.ide.values.facts import Facts, entry_of
 from pallas_ls.ide.values.notation import UNKNOWN
 from pallas_ls.index.support import Backend
-from pallas_ls.rules.framework.lookup import grouped, pipelines_in
+from pallas_ls.rules.framework.grouping import grouped
+from pallas_ls.rules.framework.lookup import pipelines_in
 from pallas_ls.rules.framework.wording import backend_name, one_of
 from pallas_ls.rules.gpu.kernels import arguments_of
 from pallas_ls.rules.gpu.shared_memory import LIMIT, Demand, demands

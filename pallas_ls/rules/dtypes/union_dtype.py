@@ -11,7 +11,7 @@ from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor, Edits
 from pallas_ls.rules.fixes.stores import cast_stored_value, follows_ref
 from pallas_ls.rules.framework.caching import once_for_each
-from pallas_ls.rules.framework.lookup import grouped
+from pallas_ls.rules.framework.grouping import grouped
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import spelled
 from pallas_ls.source.syntax import Site

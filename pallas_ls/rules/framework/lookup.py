@@ -1,16 +1,13 @@
 """Parts of a trace by what they belong to, so that no finding searches the whole of it."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 from pallas_ls.analysis.trace import Launch, Operation
 from pallas_ls.analysis.values import Ref
 from pallas_ls.rules.framework.caching import once_for_each
+from pallas_ls.rules.framework.grouping import grouped
 from pallas_ls.rules.framework.review import Review
 from pallas_ls.source.syntax import Site
-
-Item = TypeVar("Item")
-Key = TypeVar("Key")
 
 
 def operations_on(review: Review, ref: Ref, *names: str) -> Sequence[Operation]:
@@ -29,14 +26,6 @@ def operations_at(review: Review, site: Site) -> Sequence[Operation]:
 
 def pipelines_in(review: Review, launch: Launch) -> Sequence[Launch]:
     return _pipelines(review).get(launch, ())
-
-
-def grouped(items: Iterable[Item], keys: Callable[[Item], Iterable[Key]]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = {}
-    for item in items:
-        for key in keys(item):
-            groups.setdefault(key, []).append(item)
-    return groups
 
 
 @once_for_each

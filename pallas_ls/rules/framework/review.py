@@ -11,6 +11,7 @@ from pallas_ls.analysis.trace import Context, Launch, Operation, Trace
 from pallas_ls.analysis.worlds import World, is_chosen_dtype, may_limit, open_options
 from pallas_ls.index.support import Backend, Platform
 from pallas_ls.rules.finding import Fix, Severity
+from pallas_ls.rules.framework.grouping import grouped
 from pallas_ls.rules.framework.platforms import answer, on_backend, platforms_of
 from pallas_ls.rules.framework.provenance import is_live
 from pallas_ls.settings import Settings
@@ -51,17 +52,11 @@ class Review:
 
     @cached_property
     def _operations(self) -> dict[str, list[Operation]]:
-        by_name: dict[str, list[Operation]] = {}
-        for operation in self.trace.operations:
-            by_name.setdefault(operation.name, []).append(operation)
-        return by_name
+        return grouped(self.trace.operations, lambda operation: [operation.name])
 
     @cached_property
     def _launches(self) -> dict[Site, list[Launch]]:
-        by_site: dict[Site, list[Launch]] = {}
-        for launch in self.trace.launches:
-            by_site.setdefault(launch.site, []).append(launch)
-        return by_site
+        return grouped(self.trace.launches, lambda launch: [launch.site])
 
     def operations(self, *names: str) -> Iterator[Operation]:
         for name in names:

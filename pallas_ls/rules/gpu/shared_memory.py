@@ -14,7 +14,8 @@ from pallas_ls.analysis.trace import Launch, Operation
 from pallas_ls.analysis.values import Array, Buffer, Made, Ref
 from pallas_ls.analysis.worlds import World
 from pallas_ls.index.support import Backend
-from pallas_ls.rules.framework.lookup import grouped, pipelines_in
+from pallas_ls.rules.framework.grouping import grouped
+from pallas_ls.rules.framework.lookup import pipelines_in
 from pallas_ls.rules.framework.review import Review
 from pallas_ls.rules.gpu.kernels import SMEM, arguments_of, kernels_on
 from pallas_ls.source.syntax import Site

@@ -9,7 +9,7 @@ from pallas_ls.analysis.worlds import World
 from pallas_ls.rules.finding import Fix
 from pallas_ls.rules.fixes.editing import Editor
 from pallas_ls.rules.framework.caching import once_for_each
-from pallas_ls.rules.framework.lookup import grouped
+from pallas_ls.rules.framework.grouping import grouped
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import one_of, shape_text
 from pallas_ls.rules.gpu.kernels import (

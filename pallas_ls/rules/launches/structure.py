@@ -11,6 +11,7 @@ from pallas_ls.analysis.values import Function, Made, Native, Partial
 from pallas_ls.index.api_versions import path_of, signature
 from pallas_ls.rules.finding import Severity
 from pallas_ls.rules.framework.caching import once_for_each
+from pallas_ls.rules.framework.grouping import grouped
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.source.syntax import Module, Site
 
@@ -28,9 +29,7 @@ class Claim(NamedTuple):
 def agreed(review: Review, claims: Iterable[Claim]) -> Iterator[Problem]:
     """Conditions may be linked unseen, so an error needs all scenarios to err one way."""
     claims = list(claims)
-    by_subject: dict[object, list[Claim]] = {}
-    for claim in claims:
-        by_subject.setdefault(claim.subject, []).append(claim)
+    by_subject = grouped(claims, lambda claim: [claim.subject])
     for claim in claims:
         if not claim.error or claim.problem is None:
             continue

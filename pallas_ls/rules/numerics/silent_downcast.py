@@ -8,7 +8,7 @@ from pallas_ls.analysis.trace import Narrowing
 from pallas_ls.analysis.values import Buffer, Ref
 from pallas_ls.rules.finding import Fix, Severity
 from pallas_ls.rules.fixes.editing import Editor
-from pallas_ls.rules.framework.lookup import grouped
+from pallas_ls.rules.framework.grouping import grouped
 from pallas_ls.rules.framework.review import Problem, Review
 from pallas_ls.rules.framework.wording import spelled
 
